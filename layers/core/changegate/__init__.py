@@ -1,0 +1,1 @@
+"""Pass on only the records that changed."""

@@ -1,0 +1,1 @@
+"""Comparing two datasets: one engine, and its reconcile and ports views."""
