@@ -168,9 +168,11 @@ class Ports:
     count: Callable[[str, float], None] = _ignore
     # Told the stage of long work, how much of it is done, and of how much.
     progress: Callable[[str, int, int], None] = _ignore
+    # What a warm process remembers from call to call.
+    memory: dict[str, Any] = field(default_factory=dict)
 
     def each(self, call: Callable[[T], R], inputs: Iterable[T], width: int = 2 * THREADS) -> Iterator[R]:
-        """Results in order. A call must not use `each` itself: it would wait for the threads that it holds."""
+        """Results in order. Only a few calls may use `each` themselves, or they would hold every thread."""
         if not self.concurrent or (isinstance(inputs, Sequence) and len(inputs) < 2):
             return map(call, inputs)
         return overlapped(call, inputs, width)

@@ -1,0 +1,37 @@
+"""A table's header is the first row that holds the key fields."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from changegate import limits
+from changegate.batch import Fault
+from changegate.equality.paths import resolve
+from changegate.equality.values import compose
+from changegate.errors import LimitError, ValidationError, did_you_mean, listing
+
+
+def tidy(cells: Sequence[str]) -> tuple[str, ...]:
+    return tuple(compose(cell.strip()) for cell in cells)
+
+
+def holds(names: Sequence[str], keys: Sequence[str]) -> bool:
+    return all(resolve(key, names) in names for key in keys)
+
+
+def checked(names: tuple[str, ...], number: int) -> tuple[str, ...]:
+    if len(names) > limits.COLUMNS:
+        raise Fault(f"the header has more than {limits.COLUMNS:,} columns.", kind=LimitError)
+    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise Fault(f"the header in row {number} repeats the column {listing(twice)}. Give each column its own name.")
+    return names
+
+
+def not_found(keys: Sequence[str], likeliest: Sequence[str]) -> Fault:
+    names = list(filter(None, likeliest))
+    lacking = next((key for key in keys if not holds(names, [key])), keys[0])
+    cause = f"no header row holds the key field '{lacking}'. The columns seem to be {listing(names)}."
+    return Fault(cause + did_you_mean(lacking, names), kind=ValidationError)
+
+
+def nameless(column: int, position: int) -> Fault:
+    return Fault(f"column {column + 1} has a value but no name in the header. Name it or remove it.", position)

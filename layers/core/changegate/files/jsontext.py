@@ -1,0 +1,228 @@
+"""JSON Lines, JSON arrays (bare or wrapped in an object), and records passed inline."""
+
+import codecs
+import mmap
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import msgspec
+import numpy as np
+
+from changegate import limits
+from changegate.batch import Batch, CutFault, Fault, Records
+from changegate.equality import paths
+from changegate.equality.values import decode_canonical, depth, mask_surrogates, unmask_surrogates
+from changegate.errors import LimitError, listing
+from changegate.files.reader import Block, Loaded, Reader, TextReader, line_after, lines_of, too_large
+from changegate.files.spool import Spool, not_text
+from changegate.options import ReadOptions
+
+_ITEMS = msgspec.json.Decoder(list[msgspec.Raw])
+_MEMBERS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_BETWEEN_OBJECTS = re.compile(rb"\}\s*,\s*(?=\{)")
+_ARRAY_OF_OBJECTS = re.compile(rb"\[\s*([{\]])")
+_PROBE_BYTES = 8 * 1024
+_INLINE_BLOCK = 2000
+
+
+def too_deep(position: int | None = None) -> Fault:
+    return Fault(f"a record nests deeper than {limits.NESTING_LEVELS} levels.", position, LimitError)
+
+
+def records_of(raws: list[bytes], positions: Sequence[int], *, thorough: bool = False) -> Records:
+    """Measuring depth costs too much to do for every record; what is handed on is always checked."""
+    try:
+        values = decode_canonical(raws)
+        sound = set(map(type, values)) <= {dict} and max(map(len, raws), default=0) <= limits.RECORD_BYTES
+    except (ValueError, ArithmeticError, RecursionError):
+        sound = False
+    for raw, position in zip(raws, positions) if thorough or not sound else ():
+        if not sound or (len(raw) > 2 * limits.NESTING_LEVELS and _brackets(raw) > limits.NESTING_LEVELS):
+            _check(raw, position)
+    return Records(values, raws)
+
+
+def _brackets(raw: bytes) -> int:
+    return raw.count(b"[") + raw.count(b"{")
+
+
+def _check(raw: bytes, position: int) -> None:
+    if len(raw) > limits.RECORD_BYTES:
+        raise too_large(position)
+    try:
+        raw.decode()
+        (value,) = decode_canonical([raw])
+    except UnicodeDecodeError:
+        raise not_text(None, position) from None
+    except RecursionError:
+        raise too_deep(position) from None
+    except (ValueError, ArithmeticError) as error:
+        raise Fault(
+            f"this is not a whole JSON record ({error}). Mend it, or export the file again.", position
+        ) from None
+    if type(value) is not dict:
+        raise Fault("a record must be a JSON object.", position)
+    if depth(value) > limits.NESTING_LEVELS:
+        raise too_deep(position)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inline(Reader):
+    unit: ClassVar[str] = "item"
+
+    raws: list[bytes] = field(repr=False)
+
+    def blocks(self) -> Iterator[Block]:
+        for start in range(0, len(self.raws), _INLINE_BLOCK):
+            yield Block(self, start, start + _INLINE_BLOCK)
+
+    def load(self, block: Block) -> Loaded:
+        raws = self.raws[block.start : block.end]
+        return Loaded(records_of(raws, range(len(raws))), range(len(raws)), len(raws))
+
+    def pick(self, block: Block, positions: Sequence[int]) -> Batch:
+        return records_of([self.raws[block.start + at] for at in positions], positions, thorough=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lines(TextReader):
+    unit: ClassVar[str] = "line"
+
+    def boundary(self, window: bytes) -> int | None:
+        return line_after(window)
+
+    def load(self, block: Block) -> Loaded:
+        lines = lines_of(self.bytes_of(block))
+        positions: Sequence[int] = range(len(lines))
+        if not any(map(bytes.isspace, lines)):
+            return Loaded(records_of(lines, positions), positions, len(lines))
+        positions = [at for at in positions if not lines[at].isspace()]
+        return Loaded(records_of([lines[at] for at in positions], positions), positions, len(lines))
+
+    def pick(self, block: Block, positions: Sequence[int]) -> Batch:
+        lines = lines_of(self.bytes_of(block))
+        return records_of([lines[at].strip() for at in positions], positions, thorough=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Array(TextReader):
+    """Blocks lie after the opening bracket. Each ends with a comma, and the last with the closing bracket."""
+
+    unit: ClassVar[str] = "item"
+
+    def boundary(self, window: bytes) -> int | None:
+        start = 0
+        while (gap := _BETWEEN_OBJECTS.search(window, start)) and gap.end() + _PROBE_BYTES <= len(window):
+            start = gap.end()
+            try:
+                _ITEMS.decode(b"[" + window[start : start + _PROBE_BYTES])
+            except (msgspec.DecodeError, RecursionError) as error:
+                # The outer array is the one that runs on; an inner one closes, and text in a string does not parse.
+                if _is_truncation(error):
+                    return start
+                start += _byte_of(error) - 2 if "trailing" in str(error) else 0
+        return None
+
+    def load(self, block: Block) -> Loaded:
+        raws = list(map(bytes, self._items(block)))
+        return Loaded(records_of(raws, range(len(raws))), range(len(raws)), len(raws))
+
+    def pick(self, block: Block, positions: Sequence[int]) -> Batch:
+        items = self._items(block)
+        raws = [bytes(items[at]) for at in positions]
+        return records_of([_one_line(raw) for raw in raws], positions, thorough=True)
+
+    def _items(self, block: Block) -> Sequence[Any]:
+        data = self.bytes_of(block)
+        text = b"[" + data if block.last else b"".join((b"[", memoryview(data)[: data.rindex(b",")], b"]"))
+        try:
+            try:
+                return _ITEMS.decode(text)
+            except msgspec.DecodeError:
+                return [unmask_surrogates(bytes(raw)) for raw in _ITEMS.decode(mask_surrogates(text))]
+        except RecursionError:
+            raise too_deep() from None
+        except msgspec.DecodeError as error:
+            raise _malformed(error, self.path, block.start - 1) from None
+
+
+def _one_line(raw: bytes) -> bytes:
+    """Line breaks in JSON are never inside text, so they and the indentation after them can go."""
+    return b"".join(map(bytes.strip, raw.splitlines())) if b"\n" in raw or b"\r" in raw else raw
+
+
+def _is_truncation(error: Exception) -> bool:
+    return "truncated" in str(error)
+
+
+def _byte_of(error: Exception) -> int:
+    found = re.search(r"\(byte (\d+)\)", str(error))
+    return int(found[1]) if found else 0
+
+
+def _malformed(error: Exception, path: str, offset: int) -> Fault:
+    if _is_truncation(error):
+        return CutFault("the JSON is cut off before its end. Export the file again.")
+    line, left = 1, offset + _byte_of(error)
+    with open(path, "rb") as file:
+        while left > 0 and (piece := file.read(min(left, limits.MIB))):
+            line, left = line + piece.count(b"\n"), left - len(piece)
+    cause = re.sub(r" \(byte \d+\)", "", str(error))
+    hint = " If it has one record a line, name it .jsonl or set the read option 'format'." * ("trailing" in cause)
+    return Fault(f"{cause}, in line {line} at byte {offset + _byte_of(error)}.{hint}")
+
+
+def _text_start(spool: Spool) -> int:
+    head = spool.read(0, 4)
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in head:
+        raise not_text(None)
+    return len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
+
+
+def open_lines(spool: Spool) -> Lines:
+    return Lines(path=spool.path, start=_text_start(spool))
+
+
+def open_array(spool: Spool, options: ReadOptions) -> Array:
+    start = _text_start(spool)
+    head = spool.read(start, 64 * 1024)
+    first = head.lstrip()[:1]
+    if first == b"[" and not options.records_path:
+        return Array(path=spool.path, start=start + head.index(b"[") + 1)
+    if first != b"{":
+        wanted = "an object with recordsPath in it" if options.records_path else "an array of objects"
+        raise Fault(f"it {'does not hold' if first else 'is empty, and not'} {wanted}.")
+    spool.fill()
+    with open(spool.path, "rb") as file:
+        whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    try:
+        array = _wrapped(whole[start:], options.records_path)
+    except RecursionError:
+        raise too_deep() from None
+    except UnicodeDecodeError:
+        raise not_text(None) from None
+    except msgspec.DecodeError as error:
+        raise Fault(_malformed(error, spool.path, start).cause) from None
+    # A Raw is a view into the mapped file, so the distance between their addresses is its offset.
+    offset = np.frombuffer(array, np.uint8).ctypes.data - np.frombuffer(whole, np.uint8).ctypes.data
+    return Array(path=spool.path, start=offset + 1, stop=offset + len(array))
+
+
+def _wrapped(text: Any, path: str | None) -> Any:
+    members = _MEMBERS.decode(text)
+    if path is None:
+        arrays = {
+            name: found[1] for name, raw in members.items() if (found := _ARRAY_OF_OBJECTS.match(memoryview(raw)))
+        }
+        # An empty "errors" beside the records is no rival for them.
+        names = [name for name, first in arrays.items() if first == b"{"] or list(arrays)
+        if len(names) == 1:
+            return members[names[0]]
+        held = f"several arrays of objects, {listing(names)}" if names else f"no array of objects in {listing(members)}"
+        raise Fault(f"its object has {held}. Say where the records are with the read option 'recordsPath'.")
+    for name, rest in paths.steps(members, path)[:1]:
+        if memoryview(members[name])[:1] == (b"[" if rest is None else b"{"):
+            return members[name] if rest is None else _wrapped(members[name], rest)
+    raise Fault(f"recordsPath finds no array at '{path}', among {listing(members)}.")

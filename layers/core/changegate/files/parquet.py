@@ -1,0 +1,176 @@
+"""Parquet, read by DuckDB. A block is a range of rows."""
+
+import glob
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cache
+from typing import Any, ClassVar
+
+import duckdb
+
+from changegate import limits
+from changegate.batch import Batch, Columns, Fault
+from changegate.errors import LimitError
+from changegate.files import header
+from changegate.files.jsontext import records_of
+from changegate.files.reader import Block, ByteRange, Loaded, Reader
+from changegate.files.spool import Spool
+
+_BLOCK_CELLS = 800_000
+_BLOCK_BYTES = 32 * limits.MIB
+_SETTINGS: dict[str, Any] = {"threads": 1, "autoinstall_known_extensions": False, "autoload_known_extensions": False}
+_NESTED = ("struct", "list", "array", "map")
+_AS_THEY_ARE = ("varchar", "boolean", "double", "tinyint", "smallint", "integer", "bigint")
+
+
+@cache
+def _connection(_process: int) -> duckdb.DuckDBPyConnection:
+    """One for each process: a forked worker must neither use nor close its parent's."""
+    connection = duckdb.connect(config=_SETTINGS)
+    connection.execute("SET enable_progress_bar = false; SET enable_external_file_cache = false")
+    return connection
+
+
+@contextmanager
+def _database() -> Iterator[duckdb.DuckDBPyConnection]:
+    try:
+        yield _connection(os.getpid())
+    except duckdb.Error as error:
+        cause = str(error).partition("\n")[0].partition("'")[0].strip()
+        raise Fault(f"it is not a Parquet file that can be read ({cause}). Export it again.") from None
+
+
+def _literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _source(path: str, more: str = "") -> str:
+    return f"read_parquet({_literal(glob.escape(path))}, hive_partitioning = false{more})"
+
+
+def _scalar(value: str, kind: Any) -> str:
+    """SQL for a value as JSON would hold it. Decimals are text, to keep their digits."""
+    if kind.id.removeprefix("u") in _AS_THEY_ARE:
+        return value
+    if kind.id == "float":
+        return f"{value}::VARCHAR::DOUBLE"
+    if kind.id == "blob":
+        return f"base64({value})"
+    if kind.id == "timestamp with time zone":
+        return f"replace(make_timestamp(epoch_us({value}))::VARCHAR, ' ', 'T') || 'Z'"
+    if kind.id.startswith("timestamp"):
+        return f"regexp_replace(replace({value}::VARCHAR, ' ', 'T'), 'T00:00:00$', '')"
+    return f"{value}::VARCHAR"
+
+
+def _json(value: str, kind: Any, level: int = 0) -> str:
+    inner = f"item{level}"
+    if kind.id == "struct":
+        fields = (f"{_literal(n)}: {_json(f'({value})[{_literal(n)}]', k, level)}" for n, k in kind.children)
+        return f"CASE WHEN {value} IS NOT NULL THEN {{{', '.join(fields)}}} END"
+    if kind.id in ("list", "array"):
+        return f"list_transform({value}, lambda {inner}: {_json(inner, kind.children[0][1], level + 1)})"
+    if kind.id == "map":
+        values = f"list_transform(map_values({value}), lambda {inner}: {_json(inner, kind.children[1][1], level + 1)})"
+        return f"map(map_keys({value}), {values})"
+    if kind.id in ("double", "float"):
+        text = f"CASE WHEN isnan({value}) THEN 'NaN' WHEN {value} > 0 THEN 'Infinity' ELSE '-Infinity' END"
+        return f"CASE WHEN NOT isfinite({value}) THEN to_json({text}) ELSE to_json({_scalar(value, kind)}) END"
+    return f"{value}::VARCHAR::JSON" if kind.id == "decimal" else _scalar(value, kind)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parquet(Reader):
+    unit: ClassVar[str] = "row"
+
+    header: tuple[str, ...]
+    select: str
+    nested: bool
+    decimals: tuple[int, ...]
+    floats: tuple[int, ...]
+
+    def load(self, block: Block) -> Loaded:
+        positions = range(block.end - block.start)
+        return Loaded(self._rows(block, "", positions), positions, len(positions))
+
+    def pick(self, block: Block, positions: Sequence[int]) -> Batch:
+        if len(positions) > (block.end - block.start) // 2:
+            return super().pick(block, positions)
+        numbers = ",".join([str(block.start + at) for at in positions])
+        return self._rows(block, f"AND file_row_number IN ({numbers})", positions)
+
+    def _rows(self, block: Block, condition: str, positions: Sequence[int]) -> Batch:
+        rows = f"file_row_number >= {block.start} AND file_row_number < {block.end} {condition}"
+        source = _source(self.path, ", file_row_number = true")
+        with _database() as database:
+            arrays = database.execute(f"SELECT {self.select} FROM {source} WHERE {rows}").fetchnumpy()
+        columns: list[Any] = [array.tolist() for array in arrays.values()]
+        if len(columns[0]) != len(positions):
+            raise Fault("the file holds fewer rows than its footer says. Export it again.")
+        if self.nested:
+            return records_of(list(map(str.encode, columns[0])), positions)
+        for n in self.decimals:
+            columns[n] = [cell and Decimal(cell) for cell in columns[n]]
+        for n in self.floats:
+            if (total := sum(filter(None, columns[n]))) - total:  # Then a NaN or an infinity is among them.
+                columns[n] = [c if c is None or c - c == 0 else str(Decimal(c)) for c in columns[n]]
+        return Columns(dict(zip(self.header, columns)), len(positions), typed=True)
+
+
+def _reader(path: str, keys: Sequence[str]) -> Parquet:
+    with _database() as database:
+        relation = database.sql(f"FROM {_source(path)}")
+        stored, kinds = relation.columns, relation.types
+    names = header.checked(header.tidy(stored), 1)
+    if nested := any(kind.id in _NESTED for kind in kinds):
+        fields = (f"{_literal(name)}: {_json(_quoted(s), kind)}" for name, s, kind in zip(names, stored, kinds))
+        select = f"to_json({{{', '.join(fields)}}})::VARCHAR"
+    elif header.holds(names, keys):
+        select = ", ".join(f"{_scalar(_quoted(s), kind)} AS c{n}" for n, (s, kind) in enumerate(zip(stored, kinds)))
+    else:
+        raise header.not_found(keys, names)
+    return Parquet(
+        path=path,
+        header=names,
+        select=select,
+        nested=nested,
+        decimals=tuple(n for n, kind in enumerate(kinds) if kind.id == "decimal"),
+        floats=tuple(n for n, kind in enumerate(kinds) if kind.id in ("double", "float")),
+    )
+
+
+def parquet_blocks(spool: Spool, keys: Sequence[str], part: ByteRange | None) -> Iterator[Block]:
+    """Of a part, only the footer and the row groups that start in it are fetched."""
+    size = spool.blob.size
+    if part:
+        spool.fill(4)
+        spool.skip_to(max(0, size - 8))
+        spool.skip_to(max(0, size - 8 - int.from_bytes(spool.read(size - 8, size - 4), "little")))
+    spool.fill()
+    reader = _reader(spool.path, keys)
+    with _database() as database:
+        groups = database.execute(
+            "SELECT any_value(row_group_num_rows), sum(total_uncompressed_size), min(start), max(start + size) FROM ("
+            "SELECT *, least(nullif(dictionary_page_offset, 0), data_page_offset) AS start, total_compressed_size AS size"
+            f" FROM parquet_metadata({_literal(glob.escape(spool.path))})) GROUP BY row_group_id ORDER BY row_group_id"
+        ).fetchall()
+    if sum(g[1] for g in groups) > max(256 * limits.MIB, size * limits.UNPACK_RATIO):
+        raise Fault(f"it unpacks to over {limits.UNPACK_RATIO} times its size.", kind=LimitError)
+    yield Block(reader, 0, 0)  # So that a file without rows still has its columns.
+    first = 0
+    for rows, unpacked, start, end in groups:
+        if not part or part[0] <= start < part[1]:
+            if part:
+                spool.skip_to(start)
+                spool.fill(end)
+            step = max(1, min(_BLOCK_CELLS // len(reader.header), rows * _BLOCK_BYTES // max(1, unpacked)))
+            step = -(-rows // -(-rows // step)) if rows else 1
+            yield from (Block(reader, at, min(at + step, first + rows)) for at in range(first, first + rows, step))
+        first += rows

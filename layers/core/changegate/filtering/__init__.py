@@ -1,0 +1,1 @@
+"""Filter and invalidate: request, records, fingerprints, diff, guard, commit, deliver."""

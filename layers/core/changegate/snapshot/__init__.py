@@ -1,0 +1,1 @@
+"""What is stored for a collection, and how it changes atomically. docs/storage.md describes the format."""
