@@ -20,7 +20,7 @@ from changegate.files.jsontext import Inline, too_deep
 from changegate.files.reader import Block, Reader
 from changegate.marks import Words
 from changegate.options import ReadOptions
-from changegate.ports import Ports
+from changegate.ports import Blob, Ports
 
 T = TypeVar("T")
 # A place is a file's number and, in this many low bits, a position in it. Places grow in input order.
@@ -49,6 +49,8 @@ class Dataset(AbstractContextManager["Dataset"]):
         self.readers: dict[int, Reader] = {}
         # How many positions each file, or part of one, covers.
         self.spans: dict[int, int] = {}
+        # If it is a part of a file: how many positions come before it.
+        self.skipped = 0
 
     @classmethod
     def of_items(cls, ports: Ports, items: Sequence[Any], name: str) -> Self:
@@ -63,8 +65,8 @@ class Dataset(AbstractContextManager["Dataset"]):
     @classmethod
     def of_json(cls, ports: Ports, raws: list[bytes], name: str) -> Self:
         dataset = cls(ports, [name], ValidationError)
-        dataset.readers[0] = reader = Inline(path="", raws=raws)
-        dataset._unread = ((0, block) for block in reader.blocks())
+        reader = Inline(path="", raws=raws)
+        dataset.take_blocks(reader, reader.blocks())
         dataset._forks = False  # A task would carry all the records.
         return dataset
 
@@ -83,6 +85,9 @@ class Dataset(AbstractContextManager["Dataset"]):
         if self._scratch:
             self._scratch.cleanup()
 
+    def take_blocks(self, reader: Reader, blocks: Iterable[Block]) -> None:
+        self.readers[0], self._unread = reader, ((0, block) for block in blocks)
+
     def scratch(self, name: str) -> str:
         """A path that is removed with the dataset."""
         if self._scratch is None:
@@ -90,6 +95,13 @@ class Dataset(AbstractContextManager["Dataset"]):
 
             self._scratch = TemporaryDirectory(prefix="changegate-")
         return os.path.join(self._scratch.name, name)
+
+    @property
+    def label(self) -> str:
+        """The file, or the folder that the files share."""
+        if len(self.names) == 1:
+            return self.names[0]
+        return os.path.commonprefix(list(self.names)).rpartition("/")[0] + "/"  # noqa: RUF071
 
     @property
     def inline_json(self) -> list[bytes] | None:
@@ -169,14 +181,14 @@ class Dataset(AbstractContextManager["Dataset"]):
         self._check_unchanged()
 
     def restore(self, layout: Sequence[tuple[int, int, bool, int]]) -> None:
-        """Fetch one file and take over the blocks that an earlier scan of it found, so that it can be visited."""
+        """Fetch the files and take over the blocks that an earlier scan found, so that they can be visited."""
         for _ in self._unread:
             pass
-        self.placed = [Placed(Block(self.readers[0], start, end, last), place) for start, end, last, place in layout]
+        self.placed = [Placed(Block(self.readers[at >> POSITION_BITS], a, b, last), at) for a, b, last, at in layout]
 
     def number(self, place: int) -> int:
         """The line, row or item that people would call this place."""
-        return self.readers[place >> POSITION_BITS].origin + (place & ((1 << POSITION_BITS) - 1))
+        return self.readers[place >> POSITION_BITS].origin + self.skipped + (place & ((1 << POSITION_BITS) - 1))
 
     def describe(self, place: int) -> str:
         file = place >> POSITION_BITS
@@ -221,6 +233,12 @@ class Dataset(AbstractContextManager["Dataset"]):
             raise UnavailableError("time ran out while the records were being read. Allow more time, and retry.")
         if self._ports.state_machine and records > limits.FUNCTION_RECORDS:
             raise too_much_for_one_function(self._ports, f"more than {limits.FUNCTION_RECORDS:,} records")
+
+
+def check_size(ports: Ports, files: Sequence[Blob]) -> None:
+    """Say so before starting, if one function cannot finish."""
+    if ports.state_machine and not formats.suits_one_function(files):
+        raise too_much_for_one_function(ports, f"{sum(blob.size for blob in files) // limits.MIB:,} MiB of files")
 
 
 def too_much_for_one_function(ports: Ports, amount: str) -> LimitError:

@@ -136,7 +136,7 @@ class Delimited(TextReader):
         """Pieces outside and inside quotes by turns, where a quote within an unquoted cell (5" disk) is just text."""
         separator = re.escape(self.separator)
         opens = rf'(?<![^{separator}\r\n]")' + (rf'|(?<={separator} ")' if self.spaced else "")
-        pieces, done = [], 0
+        pieces, done = list[str](), 0
         for cell in re.finditer(rf'"(?:{opens})((?:[^"]++|"")*+)("?)', text):
             if not cell[2]:
                 cause = "a quote that opens here is never closed. Close it, or double it if it is part of the text."

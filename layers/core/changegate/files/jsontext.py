@@ -210,6 +210,18 @@ def open_array(spool: Spool, options: ReadOptions) -> Array:
     return Array(path=spool.path, start=offset + 1, stop=offset + len(array))
 
 
+def items_of_text(text: str, path: str | None) -> list[bytes]:
+    """The records of JSON text that was passed inline."""
+    data = text.removeprefix("\ufeff").strip().encode(errors="replace")
+    try:
+        array = _wrapped(data, path) if data.startswith(b"{") else data
+        return [_one_line(bytes(raw)) for raw in _ITEMS.decode(array)]
+    except RecursionError:
+        raise too_deep() from None
+    except msgspec.DecodeError as error:
+        raise Fault(f"it is not a JSON array of records ({error}).") from None
+
+
 def _wrapped(text: Any, path: str | None) -> Any:
     members = _MEMBERS.decode(text)
     if path is None:
@@ -223,6 +235,6 @@ def _wrapped(text: Any, path: str | None) -> Any:
         held = f"several arrays of objects, {listing(names)}" if names else f"no array of objects in {listing(members)}"
         raise Fault(f"its object has {held}. Say where the records are with the read option 'recordsPath'.")
     for name, rest in paths.steps(members, path)[:1]:
-        if memoryview(members[name])[:1] == (b"[" if rest is None else b"{"):
+        if bytes(memoryview(members[name])[:1]) == (b"[" if rest is None else b"{"):
             return members[name] if rest is None else _wrapped(members[name], rest)
     raise Fault(f"recordsPath finds no array at '{path}', among {listing(members)}.")

@@ -100,6 +100,9 @@ class Parquet(Reader):
         positions = range(block.end - block.start)
         return Loaded(self._rows(block, "", positions), positions, len(positions))
 
+    def beginning(self, block: Block, records: int) -> Block:
+        return block._replace(end=min(block.end, block.start + records))
+
     def pick(self, block: Block, positions: Sequence[int]) -> Batch:
         if len(positions) > (block.end - block.start) // 2:
             return super().pick(block, positions)
@@ -158,7 +161,8 @@ def parquet_blocks(spool: Spool, keys: Sequence[str], part: ByteRange | None) ->
     with _database() as database:
         groups = database.execute(
             "SELECT any_value(row_group_num_rows), sum(total_uncompressed_size), min(start), max(start + size) FROM ("
-            "SELECT *, least(nullif(dictionary_page_offset, 0), data_page_offset) AS start, total_compressed_size AS size"
+            "SELECT *, total_compressed_size AS size,"
+            " least(nullif(dictionary_page_offset, 0), data_page_offset) AS start"
             f" FROM parquet_metadata({_literal(glob.escape(spool.path))})) GROUP BY row_group_id ORDER BY row_group_id"
         ).fetchall()
     if sum(g[1] for g in groups) > max(256 * limits.MIB, size * limits.UNPACK_RATIO):

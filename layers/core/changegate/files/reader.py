@@ -52,6 +52,10 @@ class Reader(ABC):
     @abstractmethod
     def load(self, block: Block) -> Loaded: ...
 
+    def beginning(self, block: Block, records: int) -> Block:
+        """A block that holds the first records of this one, for a cheap look at them."""
+        return block
+
     def pick(self, block: Block, positions: Sequence[int]) -> Batch:
         """The records at these ascending positions."""
         loaded = self.load(block)

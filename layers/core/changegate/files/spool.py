@@ -73,12 +73,12 @@ class Spool:
             if self._packed:
                 from isal.igzip import IGzipFile
 
-                stream = IGzipFile(fileobj=stream)
+                stream = IGzipFile(fileobj=stream)  # type: ignore[no-untyped-call]
             self._stream = io.TextIOWrapper(stream, self._encoding, newline="") if self._encoding else stream
         assert self._stream
         try:
             piece = self._stream.read(_PIECE_BYTES)
-            return bytes(piece.encode() if self._encoding else piece)
+            return piece.encode() if isinstance(piece, str) else piece
         except UnicodeError:
             raise not_text(self._encoding) from None
         except _gzip_errors() as error:
@@ -99,4 +99,4 @@ def _gzip_errors() -> tuple[type[Exception], ...]:
 
     from isal import isal_zlib
 
-    return EOFError, BadGzipFile, isal_zlib.error
+    return EOFError, BadGzipFile, isal_zlib.error  # type: ignore[return-value]
