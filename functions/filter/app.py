@@ -1,6 +1,6 @@
 """Pass on only the records that changed."""
 
-from changegate.aws.filter_function import on_event
-from changegate.aws.runtime import function
+from changegate.aws.filter_function import on_event, post_filter
+from changegate.aws.runtime import Handler
 
-handler = function(on_event)
+handler = Handler(on_event, {"POST /filter": post_filter})

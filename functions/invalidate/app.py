@@ -1,6 +1,8 @@
-"""Forget fingerprints."""
+"""Forget fingerprints, and show collections and jobs."""
 
-from changegate.aws.runtime import function
-from changegate.filtering.invalidate import invalidate
+from changegate.aws.invalidate_function import get_collections, get_job, on_event, post_invalidate
+from changegate.aws.runtime import Handler
 
-handler = function(invalidate)
+handler = Handler(
+    on_event, {"POST /invalidate": post_invalidate, "GET /collections": get_collections, "GET /jobs": get_job}
+)

@@ -26,7 +26,7 @@ _S3_CONFIG = Config(signature_version="s3v4", request_checksum_calculation="when
 
 class Clients:
     def __init__(self, session: Any = None) -> None:
-        self._session = session or boto3.Session()
+        self.session = session or boto3.Session()
         self._made: dict[str, Any] = {}
         self._lock = threading.Lock()  # Clients may be shared between threads, but not made in two at once.
 
@@ -34,7 +34,7 @@ class Clients:
         with self._lock:
             if service not in self._made:
                 config = _CONFIG.merge(_S3_CONFIG) if service == "s3" else _CONFIG
-                self._made[service] = self._session.client(service, config=config)
+                self._made[service] = self.session.client(service, config=config)
             return self._made[service]
 
 
