@@ -16,7 +16,7 @@ from changegate.equality import ids, paths
 from changegate.equality.fingerprint import canonical_json, hashes
 from changegate.equality.paths import ABSENT
 from changegate.equality.types import spelled
-from changegate.equality.values import compose, decode_canonical, decode_exact, encode
+from changegate.equality.values import compose, decode_canonical, decode_exact, encode, one_line
 from changegate.errors import ValidationError, listing
 from changegate.files.reader import Block, Reader
 from changegate.marks import FINGERPRINT, Marks
@@ -77,7 +77,8 @@ class Side:
         self.lenient = (self.nature.table or other.table) and not (question.like_filter and alike)
         self.spells = self.nature.untyped and not other.untyped
         only = pairing.target_only if which == TARGET else pairing.source_only
-        self.dropped = () if question.like_filter else tuple(n for n in only if sure or n in self.nature.common)
+        only = () if question.like_filter or self.rules.included else only
+        self.dropped = tuple(name for name in only if sure or name in self.nature.common)
         self.compared = pairing.shared
         if question.like_filter:
             self.compared = tuple(sorted({*pairing.shared, *pairing.source_only, *pairing.target_only, *self.keys}))
@@ -155,7 +156,7 @@ class Side:
         """Each record as one line, to be taken to where its partner is. A row under the usual header needs no names."""
         if isinstance(batch, Columns) and tuple(batch.cells) == self.nature.header:
             return list(map(encode, zip(*batch.cells.values())))
-        return list(map(bytes.strip, batch.as_json()))
+        return list(map(one_line, map(bytes.strip, batch.as_json())))
 
     def unpack(self, lines: Sequence[bytes]) -> Batch:
         header = self.nature.header or ()

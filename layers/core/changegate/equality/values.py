@@ -81,6 +81,11 @@ def decode_exact(raw: bytes) -> Any:
         return _exact_decoder.decode(mask_surrogates(raw))
 
 
+def one_line(raw: bytes) -> bytes:
+    """Line breaks in JSON are never inside text, so they and the indentation after them can go."""
+    return b"".join(map(bytes.strip, raw.splitlines())) if b"\n" in raw or b"\r" in raw else raw
+
+
 def encode_each(values: Sequence[Any]) -> list[bytes]:
     """JSON for values that a caller passed in, whose text may hold half an emoji."""
     try:

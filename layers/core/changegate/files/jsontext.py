@@ -13,7 +13,7 @@ import numpy as np
 from changegate import limits
 from changegate.batch import Batch, CutFault, Fault, Records
 from changegate.equality import paths
-from changegate.equality.values import decode_canonical, depth, mask_surrogates, unmask_surrogates
+from changegate.equality.values import decode_canonical, depth, mask_surrogates, one_line, unmask_surrogates
 from changegate.errors import LimitError, listing
 from changegate.files.reader import Block, Loaded, Reader, TextReader, line_after, lines_of, too_large
 from changegate.files.spool import Spool, not_text
@@ -132,7 +132,7 @@ class Array(TextReader):
     def pick(self, block: Block, positions: Sequence[int]) -> Batch:
         items = self._items(block)
         raws = [bytes(items[at]) for at in positions]
-        return records_of([_one_line(raw) for raw in raws], positions, thorough=True)
+        return records_of([one_line(raw) for raw in raws], positions, thorough=True)
 
     def _items(self, block: Block) -> Sequence[Any]:
         data = self.bytes_of(block)
@@ -146,11 +146,6 @@ class Array(TextReader):
             raise too_deep() from None
         except msgspec.DecodeError as error:
             raise _malformed(error, self.path, block.start - 1) from None
-
-
-def _one_line(raw: bytes) -> bytes:
-    """Line breaks in JSON are never inside text, so they and the indentation after them can go."""
-    return b"".join(map(bytes.strip, raw.splitlines())) if b"\n" in raw or b"\r" in raw else raw
 
 
 def _is_truncation(error: Exception) -> bool:
@@ -215,7 +210,7 @@ def items_of_text(text: str, path: str | None) -> list[bytes]:
     data = text.removeprefix("\ufeff").strip().encode(errors="replace")
     try:
         array = _wrapped(data, path) if data.startswith(b"{") else data
-        return [_one_line(bytes(raw)) for raw in _ITEMS.decode(array)]
+        return [one_line(bytes(raw)) for raw in _ITEMS.decode(array)]
     except RecursionError:
         raise too_deep() from None
     except msgspec.DecodeError as error:

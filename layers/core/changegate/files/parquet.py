@@ -22,6 +22,8 @@ from changegate.files.spool import Spool
 _BLOCK_CELLS = 800_000
 _BLOCK_BYTES = 32 * limits.MIB
 _SETTINGS: dict[str, Any] = {"threads": 1, "autoinstall_known_extensions": False, "autoload_known_extensions": False}
+# DuckDB rounds decimals on their way into JSON, so they go in as text behind this noncharacter and are unquoted after.
+_DIGITS = "\ufdd1"
 _NESTED = ("struct", "list", "array", "map")
 _AS_THEY_ARE = ("varchar", "boolean", "double", "tinyint", "smallint", "integer", "bigint")
 
@@ -83,7 +85,7 @@ def _json(value: str, kind: Any, level: int = 0) -> str:
     if kind.id in ("double", "float"):
         text = f"CASE WHEN isnan({value}) THEN 'NaN' WHEN {value} > 0 THEN 'Infinity' ELSE '-Infinity' END"
         return f"CASE WHEN NOT isfinite({value}) THEN to_json({text}) ELSE to_json({_scalar(value, kind)}) END"
-    return f"{value}::VARCHAR::JSON" if kind.id == "decimal" else _scalar(value, kind)
+    return f"'{_DIGITS}' || {value}::VARCHAR" if kind.id == "decimal" else _scalar(value, kind)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,6 +137,8 @@ def _reader(path: str, keys: Sequence[str]) -> Parquet:
     if nested := any(kind.id in _NESTED for kind in kinds):
         fields = (f"{_literal(name)}: {_json(_quoted(s), kind)}" for name, s, kind in zip(names, stored, kinds))
         select = f"to_json({{{', '.join(fields)}}})::VARCHAR"
+        if _DIGITS in select:
+            select = f"""regexp_replace({select}, '"{_DIGITS}([-0-9.]+)"', '\\1', 'g')"""
     elif header.holds(names, keys):
         select = ", ".join(f"{_scalar(_quoted(s), kind)} AS c{n}" for n, (s, kind) in enumerate(zip(stored, kinds)))
     else:
