@@ -55,11 +55,11 @@ Parameters:
     MaxValue: 10240
     Description: MB for filter and compare. 3008 is the most that a new account gets; 3538 buys two whole vCPUs.
   UploadConcurrency:
-    Type: Number
-    Default: 5
-    MinValue: 2
-    MaxValue: 1000
-    Description: How many uploads are processed at once.
+    Type: String
+    Default: ""
+    Description: How many uploads may be processed at once. Without it, as many as your Lambda quota allows.
+    AllowedPattern: '^([2-9]|[1-9]\d\d?|1000)?$'
+    ConstraintDescription: must be a number from 2 to 1000
   MaxConcurrency:
     Type: Number
     Default: 40
@@ -110,12 +110,13 @@ Parameters:
     Default: 50
     MinValue: 0
     MaxValue: 100
-    Description: Alarm when less than this percentage of known records arrives unchanged. 0 never alarms.
+    Description: Alarm when less than this percentage of a call's known records is unchanged. 0 never alarms.
 
 Conditions:
   HasSources: !Not [!Equals [!Ref AllowedSourceArns, ""]]
   HasQueues: !Not [!Equals [!Ref AllowedQueueArns, ""]]
   HasPageFunction: !Not [!Equals [!Ref PageFunctionArn, ""]]
+  LimitsUploads: !Not [!Equals [!Ref UploadConcurrency, ""]]
   HasKey: !Not [!Equals [!Ref KmsKeyArn, ""]]
   HasBoundary: !Not [!Equals [!Ref PermissionsBoundaryArn, ""]]
   NeedsTopic: !Equals [!Ref AlarmTopicArn, ""]
@@ -451,7 +452,7 @@ Resources:
             Queue: !GetAtt UploadQueue.Arn
             BatchSize: 1 # Each upload gets the whole timeout.
             FunctionResponseTypes: [ReportBatchItemFailures]
-            ScalingConfig: {MaximumConcurrency: !Ref UploadConcurrency}
+            ScalingConfig: !If [LimitsUploads, {MaximumConcurrency: !Ref UploadConcurrency}, !Ref AWS::NoValue]
         Sweep:
           Type: Schedule
           Properties:
@@ -577,7 +578,6 @@ Resources:
                   - dynamodb:BatchGetItem
                   - dynamodb:BatchWriteItem
                   - dynamodb:PutItem
-                  - dynamodb:DeleteItem
                   - dynamodb:Query
                 Resource: !GetAtt Table.Arn
               - Effect: Allow
@@ -661,9 +661,6 @@ Resources:
                   - !Sub ${Bucket.Arn}/results/*
                   - !Sub ${Bucket.Arn}/state/work/*
                   - !Sub ${Bucket.Arn}/files/* # A presigned upload is made with this role.
-              - Effect: Allow
-                Action: [s3:DeleteObject]
-                Resource: !Sub ${Bucket.Arn}/state/work/*
               - !If
                 - HasSources
                 - Effect: Allow
@@ -1055,67 +1052,58 @@ Resources:
   SkipRateAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: Many known records came out as updated. A field may be changing in every export.
+      AlarmDescription: Too many of a call's known records came out as updated. A field may be changing in every export.
       AlarmActions: [!If [NeedsTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]]
-      Metrics:
-        - {Id: result, Expression: "IF(unchanged + updated >= 1000, 100 * unchanged / (unchanged + updated), 100)"}
-        - Id: unchanged
-          ReturnData: false
-          MetricStat:
-            Stat: Sum
-            Period: 3600
-            Metric:
-              Namespace: changegate
-              MetricName: Unchanged
-              Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
-        - Id: updated
-          ReturnData: false
-          MetricStat:
-            Stat: Sum
-            Period: 3600
-            Metric:
-              Namespace: changegate
-              MetricName: Updated
-              Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Namespace: changegate
+      MetricName: KnownSkipRate
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Minimum
+      Period: 300
       ComparisonOperator: LessThanThreshold
       Threshold: !Ref MinimumSkipRate
       EvaluationPeriods: 1
       TreatMissingData: notBreaching
 
-  DeadLettersAlarm:
+  CreatedDeadLettersAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: A consumer gave up on changes, which now wait in a dead-letter queue.
+      AlarmDescription: A consumer gave up on created records, which now wait in a dead-letter queue.
       AlarmActions: [!If [NeedsTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]]
-      Metrics:
-        - {Id: result, Expression: "SUM(METRICS())"}
-        - Id: created
-          ReturnData: false
-          MetricStat:
-            Stat: Maximum
-            Period: 300
-            Metric:
-              Namespace: AWS/SQS
-              MetricName: ApproximateNumberOfMessagesVisible
-              Dimensions: [{Name: QueueName, Value: !GetAtt CreatedDeadLetters.QueueName}]
-        - Id: updated
-          ReturnData: false
-          MetricStat:
-            Stat: Maximum
-            Period: 300
-            Metric:
-              Namespace: AWS/SQS
-              MetricName: ApproximateNumberOfMessagesVisible
-              Dimensions: [{Name: QueueName, Value: !GetAtt UpdatedDeadLetters.QueueName}]
-        - Id: deleted
-          ReturnData: false
-          MetricStat:
-            Stat: Maximum
-            Period: 300
-            Metric:
-              Namespace: AWS/SQS
-              MetricName: ApproximateNumberOfMessagesVisible
-              Dimensions: [{Name: QueueName, Value: !GetAtt DeletedDeadLetters.QueueName}]
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt CreatedDeadLetters.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      EvaluationPeriods: 1
+      TreatMissingData: notBreaching
+
+  UpdatedDeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A consumer gave up on updated records, which now wait in a dead-letter queue.
+      AlarmActions: [!If [NeedsTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]]
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt UpdatedDeadLetters.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      EvaluationPeriods: 1
+      TreatMissingData: notBreaching
+
+  DeletedDeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A consumer gave up on deleted records, which now wait in a dead-letter queue.
+      AlarmActions: [!If [NeedsTopic, !Ref AlarmTopic, !Ref AlarmTopicArn]]
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt DeletedDeadLetters.QueueName}]
+      Statistic: Maximum
+      Period: 300
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
       EvaluationPeriods: 1
@@ -1160,8 +1148,8 @@ Resources:
           {"type": "alarm", "width": 24, "height": 3, "properties": {"title": "Alarms", "alarms": [
             "${RefusedUploadsAlarm.Arn}", "${HeldSnapshotsAlarm.Arn}", "${RunsLeftOpenAlarm.Arn}",
             "${UndeliveredOutboxesAlarm.Arn}", "${UndeliverableMessagesAlarm.Arn}", "${SweepAlarm.Arn}",
-            "${SkipRateAlarm.Arn}", "${DeadLettersAlarm.Arn}", "${FailedUploadsAlarm.Arn}",
-            "${DistributedFilterAlarm.Arn}"]}},
+            "${SkipRateAlarm.Arn}", "${FailedUploadsAlarm.Arn}", "${DistributedFilterAlarm.Arn}",
+            "${CreatedDeadLettersAlarm.Arn}", "${UpdatedDeadLettersAlarm.Arn}", "${DeletedDeadLettersAlarm.Arn}"]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {
             "title": "Records", "region": "${AWS::Region}", "stat": "Sum", "period": 300, "metrics": [
               ["changegate", "Received", "Stack", "${AWS::StackName}"],

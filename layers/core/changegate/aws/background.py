@@ -5,7 +5,8 @@ from typing import Any
 
 from changegate import limits
 from changegate.aws.deployment import Deployment
-from changegate.aws.http import Request, Running
+from changegate.aws.executions import Running
+from changegate.aws.http import Request
 from changegate.files import formats
 from changegate.ports import Blob
 from changegate.sizes import size_of

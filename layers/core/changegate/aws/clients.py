@@ -1,5 +1,6 @@
 """AWS clients, made on first use, and AWS's failures as ours."""
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +23,8 @@ _CONFIG = Config(
 )
 # Optional checksums would have to be carried through every part of a multipart upload; TLS already guards the bytes.
 _S3_CONFIG = Config(signature_version="s3v4", request_checksum_calculation="when_required")
+# Otherwise presigned addresses name S3's global host, which redirects while a bucket is new, and a PUT does not follow.
+_REGIONAL_HOSTS = Config(s3={"addressing_style": "virtual"})
 
 
 class Clients:
@@ -34,6 +37,8 @@ class Clients:
         with self._lock:
             if service not in self._made:
                 config = _CONFIG.merge(_S3_CONFIG) if service == "s3" else _CONFIG
+                if service == "s3" and not any(name.startswith("AWS_ENDPOINT_URL") for name in os.environ):
+                    config = config.merge(_REGIONAL_HOSTS)
                 self._made[service] = self.session.client(service, config=config)
             return self._made[service]
 

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from botocore.exceptions import ClientError
 
@@ -10,6 +10,12 @@ from changegate.aws.clients import Clients, code_of, translated
 from changegate.errors import ChangegateError, UnavailableError, ValidationError
 
 _JOB_MACHINES = ("background-filter", "background-compare", "distributed-filter", "distributed-compare")
+
+
+class Running(NamedTuple):
+    """Stands for an answer while its work goes on in a state machine."""
+
+    execution: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +40,7 @@ class Machines:
         return f"{machine.replace(':stateMachine:', ':execution:')}:{name}"
 
     def answer(self, execution: str) -> Any:
-        """None while it runs. If it failed, this raises what the function raised."""
+        """Its output, or `Running`. If it failed, this raises what the function raised."""
         unknown = ValidationError("execution names no job of this stack. Use the statusUrl that came with the 202.")
         ours = tuple(f"{self.execution_prefix}{machine}:" for machine in _JOB_MACHINES)
         if not self.execution_prefix or not execution.startswith(ours):
@@ -47,7 +53,7 @@ class Machines:
                     raise unknown from None
                 raise
         if found["status"] in ("RUNNING", "PENDING_REDRIVE"):
-            return None
+            return Running(execution)
         if found["status"] == "SUCCEEDED":
             return json.loads(found["output"])
         raise error_of(found.get("error") or found["status"], found.get("cause") or "")

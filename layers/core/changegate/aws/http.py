@@ -3,21 +3,16 @@
 import base64
 import json
 from dataclasses import dataclass
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 from urllib.parse import urlencode
 
+from changegate.aws.executions import Running
 from changegate.errors import ChangegateError, LimitError, ValidationError
 
 # Lambda's 6 MiB, less room for the status and the headers.
 _BODY_BYTES = 6 * 1024 * 1024 - 4096
 # A body travels as a JSON string. Escaping can double its size, but base64 never adds more than a third.
 ANSWER_BYTES = _BODY_BYTES // 4 * 3
-
-
-class Running(NamedTuple):
-    """What a route answers while its work goes on in a state machine."""
-
-    execution: str
 
 
 def is_request(event: Any) -> bool:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from changegate.aws.deployment import Deployment
-from changegate.aws.http import Request, Running
+from changegate.aws.http import Request
 from changegate.filtering.invalidate import invalidate
 from changegate.options import Name, Options, parse
 
@@ -31,6 +31,4 @@ def get_collections(deployment: Deployment, request: Request) -> Any:
 
 
 def get_job(deployment: Deployment, request: Request) -> Any:
-    execution = parse(request.query, JobQuery).execution
-    answer = deployment.machines.answer(execution)
-    return Running(execution) if answer is None else answer
+    return deployment.machines.answer(parse(request.query, JobQuery).execution)

@@ -76,6 +76,6 @@ class Handler:
         metrics = EphemeralMetrics(namespace="changegate")
         metrics.set_default_dimensions(Stack=self._environment.get("STACK_NAME", "changegate"))
         for name, value in counts:
-            metrics.add_metric(name, MetricUnit.Percent if name == "SkipRate" else MetricUnit.Count, value)
+            metrics.add_metric(name, MetricUnit.Percent if name.endswith("Rate") else MetricUnit.Count, value)
         if metrics.metric_set:  # Powertools writes a full set by itself.
             metrics.flush_metrics()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from shutil import copyfileobj
@@ -16,7 +16,7 @@ from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, 
 from changegate.aws import http
 from changegate.aws.clients import Clients, code_of, translated
 from changegate.aws.deployment import deployment_of
-from changegate.aws.executions import error_of
+from changegate.aws.executions import Running, error_of
 from changegate.errors import ComparisonError, LimitError, SourceError, UnavailableError, ValidationError
 from changegate.files.formats import SUCCESS
 from changegate.filtering import uploads
@@ -101,7 +101,7 @@ class Stack:
     def result(self, master_key: str, run_id: str) -> Any:
         """Wait for what became of an upload."""
         key = _RESULT_KEY.format(master_key, run_id)
-        if not _poll(lambda: self._ports.blobs.stat(key), _UPLOAD_WAIT_S):
+        if not any(self._ports.blobs.stat(key) for _ in _polls(_UPLOAD_WAIT_S)):
             raise UnavailableError(f"upload {run_id} still has no result. Look at the stack's alarms.")
         result = json.loads(self._ports.read(key))
         if "error" in result:
@@ -133,7 +133,8 @@ class Stack:
         return json.loads(payload)
 
     def _await(self, execution: str) -> Any:
-        return _poll(lambda: self._machines.answer(execution), float("inf"))
+        answers = (self._machines.answer(execution) for _ in _polls(float("inf")))
+        return next(answer for answer in answers if not isinstance(answer, Running))
 
     def _staged(self, path: str, missing: type[Exception]) -> str:
         """The address at which the stack can read a path."""
@@ -178,8 +179,8 @@ def _existing(path: str, missing: type[Exception]) -> Path:
     return Path(path)
 
 
-def _poll(ask: Callable[[], Any], timeout_s: float) -> Any:
+def _polls(timeout_s: float) -> Iterator[None]:
     deadline_s, pause_s = time.monotonic() + timeout_s, 0.1
-    while (answer := ask()) is None and time.monotonic() < deadline_s:
+    while time.monotonic() < deadline_s:
+        yield
         time.sleep(pause_s := min(5, pause_s * 1.5))
-    return answer
