@@ -4,11 +4,10 @@ from typing import Any, Literal
 
 import msgspec
 
-from changegate import limits
 from changegate.equality.values import encode
 from changegate.errors import SourceError, ValidationError
 from changegate.files import formats
-from changegate.files.dataset import Dataset, too_much_for_one_function
+from changegate.files.dataset import Dataset, check_size
 from changegate.files.formats import File, Listing
 from changegate.filtering import delivery
 from changegate.filtering.answer import answer_of
@@ -17,6 +16,9 @@ from changegate.filtering.request import Configuration, FilterRequest
 from changegate.filtering.transaction import Transaction
 from changegate.ports import Ports
 from changegate.snapshot.collection import Collection
+
+# The skip rate's alarm looks only at records that were known, and only at calls with this many of them.
+_TELLING_RECORDS = 100
 
 
 def filter_records(ports: Ports, request: FilterRequest) -> Any:
@@ -33,10 +35,7 @@ def filter_records(ports: Ports, request: FilterRequest) -> Any:
 
 
 def filter_files(ports: Ports, call: Call, listing: Listing) -> Any:
-    if ports.state_machine and not formats.suits_one_function(listing.blobs):
-        raise too_much_for_one_function(
-            ports, f"{sum(blob.size for blob in listing.blobs) // limits.MIB:,} MiB of files"
-        )
+    check_size(ports, listing.blobs)
     configuration, files = call.configuration, [File(blob) for blob in listing.blobs]
     with Dataset.of_files(ports, files, configuration.read, configuration.id_fields, SourceError) as dataset:
         return perform(ports, call, dataset)
@@ -61,6 +60,8 @@ def count_summary(ports: Ports, summary: dict[str, Any]) -> None:
         ports.count(name.capitalize(), summary[name])
     if summary["created"] + summary["updated"] + summary["unchanged"]:
         ports.count("SkipRate", 100 * summary["skipRate"])
+    if (known := summary["updated"] + summary["unchanged"]) >= _TELLING_RECORDS:
+        ports.count("KnownSkipRate", 100 * summary["unchanged"] / known)
     if summary["status"] == "HELD":
         ports.count("HeldSnapshots", 1)
 
