@@ -71,7 +71,7 @@ def allows(statements, action, resource):
 def calls(deployed):
     made = {function: [] for function in FUNCTIONS}
     for function, log in made.items():
-        deployed.handlers[f"{function}Function"].clients.session.events.register(
+        deployed.handlers[f"{function}Function"].clients.session.register(
             "provide-client-params",
             lambda params, model, log=log, **_: log.append(
                 (model.service_model.service_name, model.name, dict(params))

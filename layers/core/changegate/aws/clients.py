@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import boto3
+import botocore.session
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
@@ -28,8 +28,8 @@ _REGIONAL_HOSTS = Config(s3={"addressing_style": "virtual"})
 
 
 class Clients:
-    def __init__(self, session: Any = None) -> None:
-        self.session = session or boto3.Session()
+    def __init__(self) -> None:
+        self.session = botocore.session.Session()  # boto3 would add only what is not used here, and slow cold starts.
         self._made: dict[str, Any] = {}
         self._lock = threading.Lock()  # Clients may be shared between threads, but not made in two at once.
 
@@ -39,7 +39,7 @@ class Clients:
                 config = _CONFIG.merge(_S3_CONFIG) if service == "s3" else _CONFIG
                 if service == "s3" and not any(name.startswith("AWS_ENDPOINT_URL") for name in os.environ):
                     config = config.merge(_REGIONAL_HOSTS)
-                self._made[service] = self.session.client(service, config=config)
+                self._made[service] = self.session.create_client(service, config=config)
             return self._made[service]
 
 

@@ -125,7 +125,7 @@ class Stack:
 
     def _invoke(self, function: str, event: dict[str, Any]) -> Any:
         with translated():
-            client = self._clients.session.client("lambda", config=_INVOKE_CONFIG)
+            client = self._clients.session.create_client("lambda", config=_INVOKE_CONFIG)
             response = client.invoke(FunctionName=self._outputs[f"{function}FunctionArn"], Payload=json.dumps(event))
             payload = response["Payload"].read().decode()
         if "FunctionError" in response:
