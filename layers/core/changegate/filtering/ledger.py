@@ -57,10 +57,13 @@ class Ledger:
         run, receipt = self._items.get(self._run_key), self._items.get(self._receipt_key)
         self.run = unpack(run.data, Run) if run and not self.call.upload else None
         self.receipt = unpack(receipt.data, Receipt) if receipt else None
-        head = self.collection.head
+        head, now_us = self.collection.head, self.collection.ports.clock.now_us()
+        if self.receipt and self.receipt.at_us < now_us - limits.RUN_KEPT_US + limits.DAY_US:
+            self.receipt = None  # TTL may take its run first, and it must not count for a new run of that name.
         applied_us = max(head.applied_us, head.upload_applied_us)
-        if applied_us > max(self.call.began_us, self.collection.ports.clock.now_us()):
+        if applied_us - now_us > max(0, now_us - self.call.began_us):
             # A snapshot cannot have begun in the future: that clock was ahead of ours, and this call is the later one.
+            # But a call that has been under way for longer than the clocks are apart may well be the earlier.
             self.call = msgspec.structs.replace(self.call, began_us=applied_us)
 
     @property
@@ -110,14 +113,16 @@ class Ledger:
         if call.upload:
             return bool(head.upload and call.upload.is_before(head.upload)) or call.began_us < head.applied_us
         ordered = call.deletes or (self.run is not None and self.run.deletes)
-        return ordered and self.began_us < max(head.applied_us, head.upload_applied_us)
+        # Past the history, nothing says any more which records the snapshot would have to spare.
+        oldest_us = self.collection.ports.clock.now_us() - limits.HISTORY_US
+        return ordered and self.began_us < max(head.applied_us, head.upload_applied_us, oldest_us)
 
     def new_run(self) -> Run:
         return Run(self.began_us, self._rules, self._configuration.id_fields, self.head.count)
 
     def skip_stale(self) -> Outcome | None:
         """The run of a stale first page is stored, or its next page would begin it afresh without this one's ids."""
-        run = self.new_run().but(deletes=True) if self.call.form == "page" and not self.run else None
+        run = self.new_run().but(deletes=True) if self.call.form == "page" and not self.run else self.run
         outcome = Outcome(summary_of(self.call, "STALE", Tally(), Counts()))
         return outcome if self._configuration.dry_run or self._store(self._renewed(), run, None) else None
 
@@ -145,7 +150,8 @@ class Ledger:
             head = self._applied(head, run, summary)
         if run and call.form == "page":
             head = head.but(open_runs=self._open_runs(head.open_runs, run))
-        return self._store(head, run, outcome if call.content else None)
+        # A receipt says that its page has been counted, so the run is renewed with it.
+        return self._store(head, run or self.run, outcome if call.content else None)
 
     def _applied(self, head: Head, run: Run | None, summary: dict[str, Any]) -> Head:
         counts = (summary[name] for name in ("created", "updated", "deleted", "unchanged"))

@@ -212,9 +212,9 @@ class Transaction(AbstractContextManager["Transaction"]):
         )
 
     def _outcome(self, tally: Tally, delta: Delta, held: int, run: Run | None) -> Outcome:
-        staged, ledger = self.staged, self.ledger
+        staged, ledger, run = self.staged, self.ledger, run or self.ledger.run
         paged = run is not None and ledger.call.form == "page" and ledger.is_paged(run)
-        status: Status = "HELD" if held else "OPEN" if paged and not self.closes else "COMPLETED"
+        status: Status = "HELD" if held else "OPEN" if paged and run and not run.closed else "COMPLETED"
         written = staged.written if staged else Written()
         summary = summary_of(
             ledger.call,
@@ -232,10 +232,12 @@ class Transaction(AbstractContextManager["Transaction"]):
         collection, staged, call = self._collection, self.staged, self.ledger.call
         # A snapshot that is one call needs none: any run that began before it is stale once it is applied.
         ordered = self.closes and not self.ledger.run and (call.deletes or call.upload is not None)
-        sights = not self._sighted and not ordered and incoming.shape[1] > 0
+        # A page that was to close its run can find, after a lost race, that the run stays open and needs its ids.
+        as_layer = call.form == "page" and run is not None and not run.closed
+        sighted = self._seen_layer is not None if as_layer else self._sighted
+        sights = not sighted and not ordered and incoming.shape[1] > 0
 
         def sight() -> None:
-            as_layer = call.form == "page" and run is not None and not run.closed
             self._seen_layer = sightings.record(collection, call.run_id, incoming, as_layer=as_layer)
 
         def store_layer() -> None:

@@ -98,6 +98,8 @@ def approve(ports: Ports, request: ApproveRequest, hand_over: HandOver | None = 
     except FileNotFoundError:
         mend = "The runId is in the upload's result, or in the summary that said HELD."
         raise ValidationError(f"'{request.master_key}' has no run '{run_id}' to approve. {mend}") from None
+    if upload.event_us < now_us - limits.HISTORY_US:
+        raise ValidationError(f"run '{run_id}' has expired. Upload a new snapshot.")
     return _run(ports, Job(master_key=request.master_key, upload=upload, approved=True), hand_over)
 
 
@@ -112,12 +114,12 @@ def prepare(ports: Ports, job: Job) -> tuple[Call, Listing] | None:
     listing = formats.find(ports.blobs, ports.blobs.admit(uri), SourceError, version)
     if not configuration.multipart and not version and upload.etag not in ("", listing.blobs[0].tag):
         return None  # In a bucket without versions it has been overwritten, and the newer object has its own event.
-    # EventBridge cuts its times to the second. Sightings older than the history are gone, so that is as early as counts.
+    # EventBridge cuts its times to the second.
     uploaded_us = upload.event_us + (limits.SECOND_US if upload.event_us % limits.SECOND_US == 0 else 0)
     call = msgspec.structs.replace(
         service.call_for_files(ports, configuration, listing, now_us),
         run_id=upload.run_id,
-        began_us=max(min(now_us, uploaded_us), now_us - limits.HISTORY_US),
+        began_us=min(now_us, uploaded_us),
         content=content_of(configuration, upload.run_id, [b"approval"] * job.approved),
         upload=UploadOrder(upload.uri, upload.sequencer, upload.event_us),
         approved=job.approved,

@@ -11,8 +11,8 @@ from changegate.snapshot.layers import MissingLayerError
 _EVERY_US = limits.DAY_US // 4
 
 
-def clean(collection: Collection) -> None:
-    """Costs nothing but the head that was read, unless the collection has expired or six hours have passed."""
+def clean(collection: Collection) -> bool:
+    """Whether it was due: the collection has expired, or six hours have passed. If not, nothing is read or written."""
     now_us = collection.ports.clock.now_us()
 
     def change(head: Head) -> Head | None:
@@ -24,7 +24,7 @@ def clean(collection: Collection) -> None:
         return head.at(now_us).but(fence_us=fence_us, cleaned_us=now_us, lease=None)
 
     if not collection.update(change):
-        return
+        return False
     head, token, ports = collection.head, collection.token, collection.ports
     collection.remove_retired()
     unreferenced = collection.layers.names_before("g") - {layer.name for layer in head.layers}
@@ -39,6 +39,7 @@ def clean(collection: Collection) -> None:
         with suppress(MissingLayerError):
             collection.compact(fold)
         collection.remove_retired()
+    return True
 
 
 def _remove_old_outboxes(collection: Collection, head: Head, now_us: int) -> bool:

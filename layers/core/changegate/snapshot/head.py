@@ -97,7 +97,9 @@ class Head(Stored, frozen=True):
 
     def forgotten(self) -> Head:
         """Without its records. Versions, the order of snapshots and undelivered messages remain."""
-        return self.but(epoch=self.epoch + 1, layers=(), count=0, id_fields=(), rules=0, expires_us=None)
+        return self.but(
+            epoch=self.epoch + 1, layers=(), floor=self.version, count=0, id_fields=(), rules=0, expires_us=None
+        )
 
     def at(self, now_us: int) -> Head:
         """As it counts at that time, whether or not its expiry has been stored yet."""

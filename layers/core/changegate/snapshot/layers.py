@@ -16,7 +16,7 @@ from changegate import limits, marks
 from changegate.marks import KEY, Marks
 from changegate.ports import Item, Key, Ports
 from changegate.snapshot.entries import Entries
-from changegate.snapshot.head import Layer
+from changegate.snapshot.head import Layer, named_at_us
 
 SEGMENT_RECORDS = 1 << 17
 MOST_SEGMENTS = 1024
@@ -71,7 +71,8 @@ class LayerStore:
     def announce(self, layer: Layer) -> None:
         """List a layer before any of it is written, so that clean-up finds what a crash leaves of it."""
         if self._index and not _is_single(layer):
-            self._ports.table.put([Item(Key(self._index, layer.name), b"", str(layer.segments * layer.chunks))])
+            token = f"{_chunk_count(layer)}.{self._ports.clock.token()}"
+            self._ports.table.put([Item(Key(self._index, layer.name), b"", token)])
 
     def write_segment(self, layer: Layer, segment: int, entries: Entries) -> None:
         entries = entries.packed() if entries.heaps else entries
@@ -88,6 +89,8 @@ class LayerStore:
         if layer.copied:
             writes.append(lambda: self._ports.blobs.put(self._segment_key(layer.name, segment), entries.as_segment()))
         self._ports.together(writes)
+        if self._index and named_at_us(layer.name) < self._ports.clock.now_us() - limits.ABANDONED_US // 2:
+            self.announce(layer)  # Clean-up may have taken it off the list while we were stalled.
         self._remember((layer, segment), entries)
         self._ports.progress("storing", segment + 1, layer.segments)
 
@@ -140,7 +143,9 @@ class LayerStore:
     def remove(self, layer: Layer) -> None:
         copies = [self._segment_key(layer.name, segment) for segment in range(layer.segments * layer.copied)]
         self._ports.blobs.delete(copies)
-        self._remove_chunks(layer.name, 0 if _is_single(layer) else _chunk_count(layer))
+        if self._index:
+            self._remove_chunks(layer.name, 0 if _is_single(layer) else _chunk_count(layer))
+            self._ports.table.delete([Key(self._index, layer.name)])
         for segment in range(layer.segments):
             self._cache.pop((layer.name, segment), None)
 
@@ -156,13 +161,15 @@ class LayerStore:
         copies = [blob.address for blob in self._ports.blobs.list(self._folder)]
         self._ports.blobs.delete([key for key in copies if key[len(self._folder) :].partition(".")[0] in names])
         for item in self._ports.table.get([Key(self._index, name) for name in sorted(names)]).values():
-            self._remove_chunks(item.key.name, int(item.token or 0))
+            if item.token:
+                self._remove_chunks(item.key.name, int(item.token.partition(".")[0]))
+                self._ports.table.remove(item.key, item.token)  # If it was announced anew, more has been written.
+            else:
+                self._ports.table.delete([item.key])
 
     def _remove_chunks(self, name: str, count: int) -> None:
-        if self._index:
-            if count:
-                self._ports.table.delete([_spread_key(name, number) for number in range(count)])
-            self._ports.table.delete([Key(self._index, name)])
+        if count:
+            self._ports.table.delete([_spread_key(name, number) for number in range(count)])
 
     def _remember(self, slot: Slot, entries: Entries) -> None:
         if slot[0].count <= _CACHED_RECORDS and entries.memory_bytes() < _CACHE_BYTES // 4:
