@@ -56,6 +56,18 @@ class Columns:
 Batch = Records | Columns
 
 
+def concat(batches: Sequence[Batch]) -> Batch:
+    """Of batches from one file."""
+    first = batches[0]
+    if len(batches) == 1:
+        return first
+    parts: Any = batches
+    if isinstance(first, Records):
+        return Records([v for part in parts for v in part.values], [raw for part in parts for raw in part.raws])
+    cells: Any = {name: [cell for part in parts for cell in part.cells[name]] for name in first.cells}
+    return Columns(cells, sum(map(len, batches)), first.typed)
+
+
 class Fault(Exception):
     """Something wrong in a block of a file. Whoever knows where the block lies turns it into the public error.
 

@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_128_digest
 
+from changegate.ports import overlapped
+
 Marks = NDArray[np.uint64]
 Words = NDArray[np.uint64]
 Indices = NDArray[np.intp]
@@ -34,14 +36,19 @@ def concat(parts: Sequence[Marks]) -> Marks:
 
 def order(marks: Marks) -> Indices:
     """The indices that sort marks by id, and equal ids by position."""
-    indices = np.argsort(marks[KEY])
-    keys = marks[KEY].take(indices)
-    tied = np.flatnonzero(keys[1:] == keys[:-1])
+    # Sorting numbers is several times faster than sorting indices, so each index rides in its key's lowest bits.
+    low = np.uint64((1 << marks.shape[1].bit_length()) - 1)
+    packed = marks[KEY] & ~low
+    packed |= np.arange(marks.shape[1], dtype=np.uint64)
+    packed.sort()
+    tied = np.flatnonzero((packed[1:] ^ packed[:-1]) <= low)
+    packed &= low
+    indices = packed.view(np.intp)
     if len(tied):
-        involved = np.zeros(len(keys), np.bool_)
+        involved = np.zeros(len(indices), np.bool_)
         involved[tied] = involved[tied + 1] = True
         among = indices[involved]
-        indices[involved] = among[np.lexsort((among, marks[TAG, among] >> HALF, keys[involved]))]
+        indices[involved] = among[np.lexsort((marks[TAG, among] >> HALF, marks[KEY, among]))]
     return indices
 
 
@@ -51,6 +58,10 @@ def sort(marks: Marks) -> Marks:
     for row in marks:
         row[:] = row.take(indices)
     return marks
+
+
+def sort_each(several: Sequence[Marks]) -> list[Marks]:
+    return list(overlapped(sort, several) if several[0].shape[1] > 100_000 else map(sort, several))
 
 
 def repeats(marks: Marks) -> Indices:

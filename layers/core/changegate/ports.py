@@ -125,7 +125,8 @@ class Clock:
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
+def _pool(_process: int) -> ThreadPoolExecutor:
+    """One for each process: threads do not survive a fork."""
     from concurrent.futures import ThreadPoolExecutor
 
     return ThreadPoolExecutor(THREADS)
@@ -136,7 +137,7 @@ def overlapped(call: Callable[[T], R], inputs: Iterable[T], width: int = 2 * THR
     pending: deque[Future[R]] = deque()
     try:
         for one in inputs:
-            pending.append(_pool().submit(call, one))
+            pending.append(_pool(os.getpid()).submit(call, one))
             if len(pending) >= width:
                 yield pending.popleft().result()
         while pending:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import msgspec
 
 from changegate import marks
-from changegate.comparing import hints, pairing
+from changegate.comparing import hints, pairing, verbatim
 from changegate.comparing.differences import Judge
 from changegate.comparing.findings import Brief
 from changegate.comparing.inspection import Inspected, Inspection, Mismatches, Wanted
@@ -19,6 +19,7 @@ from changegate.comparing.side import SOURCE, TARGET, Side, lifted_paths, nature
 from changegate.errors import ValidationError
 from changegate.files.dataset import Dataset
 from changegate.marks import PLACE, Marks, Words
+from changegate.ports import overlapped
 
 
 class Totals(msgspec.Struct):
@@ -47,7 +48,8 @@ class Setting(msgspec.Struct, frozen=True):
 
     @classmethod
     def guess(cls, question: Question, datasets: Sequence[Dataset]) -> Setting:
-        blocks = [dataset.peek() for dataset in datasets]
+        # Opening a workbook means reading it, which lets other threads run.
+        blocks = list((overlapped if all(dataset.is_large for dataset in datasets) else map)(Dataset.peek, datasets))
         headers = [block.reader.names if block else None for block in blocks]
         return cls(
             question, [nature_of(blocks[n], lifted_paths(question, n, headers[1 - n])) for n in (SOURCE, TARGET)]
@@ -92,15 +94,14 @@ def run(
 ) -> tuple[Setting, Totals]:
     """Hands the listed records to `take` in result order. The setting that it returns is no longer a guess."""
     guessed = setting.sides()
-    marked, censuses = map(list, zip(*map(_mark, datasets, guessed)))
+    marked, censuses = map(list, zip(*(_mark_verbatim(datasets, guessed) or map(_mark, datasets, guessed))))
     if not setting.censuses:
         setting = msgspec.structs.replace(setting, censuses=censuses)
-        for n, side in enumerate(setting.sides()):
-            if not guessed[n].serves_for(side):
-                marked[n], censuses[n] = _mark(datasets[n], side)
+        if not all(map(Side.serves_for, guessed, setting.sides())):
+            marked, censuses[:] = map(list, zip(*map(_mark, datasets, setting.sides())))
         setting.check([dataset.label for dataset in datasets])
     sides = setting.sides()
-    fates = match(*map(marks.sort, marked))
+    fates = match(*marks.sort_each(marked))
     del marked
     for dataset, side, fate in zip(datasets, sides, fates):
         if setting.question.like_filter and fate.count(DUPLICATE):
@@ -119,9 +120,16 @@ def run(
     return setting, totals
 
 
+def _mark_verbatim(datasets: Sequence[Dataset], sides: Sequence[Side]) -> list[tuple[Marks, Census]] | None:
+    try:
+        return [shortcut.mark(dataset) for shortcut, dataset in zip(verbatim.plan(datasets, sides) or (), datasets)]
+    except verbatim.Unlike:
+        return None
+
+
 def _mark(dataset: Dataset, side: Side) -> tuple[Marks, Census]:
     parts, total = [], Census()
-    for places, (marked, census) in dataset.scan(side.mark, f"reading the {('source', 'target')[side.which]}"):
+    for places, (marked, census) in dataset.scan(side.mark, side.stage):
         marked[PLACE] = places
         parts.append(marked)
         total.add(census)

@@ -66,10 +66,11 @@ class Side:
         self, which: int, question: Question, natures: Sequence[Nature], pairing: Pairing, *, sure: bool
     ) -> None:
         """Until it is `sure` which fields the sides have, one is left out as one-sided only if most records have it."""
-        self.which, self.nature, self._question, self._pairing = which, natures[which], question, pairing
+        self.which, self.nature = which, natures[which]
         other = natures[1 - which]
         self.rules = (question.target_rules if which == TARGET else question.rules).for_columns(pairing.columns)
-        self.keys = pairing.keys
+        self.keys, self.like_filter = pairing.keys, question.like_filter
+        self.stage = f"reading the {('source', 'target')[which]}"
         self._lifted = lifted_paths(question, which, other.header)
         self._renames = pairing.renames if which == TARGET else {}
         alike = (self.nature.table, self.nature.untyped) == (other.table, other.untyped)
@@ -125,7 +126,7 @@ class Side:
         values = [ids.values_of(batch, key) for key in self.keys]
         present = {key for key, column in zip(self.keys, values) if _holds_any(column)}
         present |= {name for name in self.rules.included if _holds_any(ids.values_of(batch, name))}
-        if self._question.like_filter and ABSENT in values[0]:
+        if self.like_filter and ABSENT in values[0]:
             for index, row in enumerate(zip(*values)):
                 if all(value is ABSENT for value in row):
                     cause = f"this item of {'ab'[self.which]} has none of the fields to match on, {listing(self.keys)}."
@@ -133,6 +134,11 @@ class Side:
         unparsed = Counter[str]()
         parts = [self._key_part(key, column, unparsed) for key, column in zip(self.keys, values)]
         return marks.of_ids(ids.join(parts)), batch, Census(len(batch), names, present, dict(unparsed))
+
+    def source_names(self, names: Sequence[str]) -> list[str]:
+        """The source's name for each of this side's; "" for one that a mapping takes over."""
+        taken = set(self._renames.values())
+        return [self._renames.get(name, "" if name in taken else name) for name in names]
 
     def shaped(self, batch: Batch) -> Batch:
         self._lift(batch)
@@ -168,13 +174,13 @@ class Side:
 
     def _key_part(self, key: str, values: Sequence[Any], unparsed: Counter[str]) -> Sequence[str]:
         texts = values if self.nature.untyped and ABSENT not in values[:1] else ids.part_texts(values, key)
-        if not self._question.like_filter:
+        if not self.like_filter:
             texts = self.rules.apply_to_cells(key, texts, False, unparsed)
         if key in self._spelled:
             texts = _spelled(texts)
         if key in self._spelled or self.rules.types or self.rules.null_values:
             texts = ids.part_texts(texts, key)
-        return texts if self._question.like_filter or "".join(texts).isascii() else list(map(compose, texts))
+        return texts if self.like_filter or "".join(texts).isascii() else list(map(compose, texts))
 
     def _lift(self, batch: Batch) -> None:
         for path in self._lifted if isinstance(batch, Records) else ():
@@ -195,7 +201,7 @@ class Side:
         return batch
 
     def _ruled(self, shaped: Batch, unparsed: Counter[str]) -> Batch:
-        keys = () if self._question.like_filter else self.keys
+        keys = () if self.like_filter else self.keys
         if isinstance(shaped, Columns):
             cells = {name: column for name, column in shaped.cells.items() if name not in keys}
             return self.rules.apply(Columns(cells, shaped.count, shaped.typed), unparsed)

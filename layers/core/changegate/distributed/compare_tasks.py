@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any, ClassVar
 
 import msgspec
@@ -23,8 +22,8 @@ from changegate.distributed.pile import LANES, Pile
 from changegate.distributed.work import Work
 from changegate.errors import ComparisonError
 from changegate.files.dataset import POSITION_BITS, Dataset
-from changegate.files.reader import BLOCK_BYTES, Block, Loaded, Reader
-from changegate.files.spool import read_range
+from changegate.files.reader import Block, Loaded, Reader, Selection, TextReader, line_after
+from changegate.files.spool import Local
 from changegate.marks import KEY, Words
 
 KINDS = ("details", "findings")
@@ -63,7 +62,7 @@ class LaneReport(msgspec.Struct):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Dealt(Reader):
+class _Dealt(TextReader):
     """Records as `Side.pack` wrote them, one a line."""
 
     unit: ClassVar[str] = "item"
@@ -79,12 +78,14 @@ class _Dealt(Reader):
         return self.side.nature.untyped
 
     def load(self, block: Block) -> Loaded:
-        lines = read_range(self.path, block.start, block.end).split(b"\n")[:-1]
+        lines = self.bytes_of(block).split(b"\n")[:-1]
         return Loaded(self.side.unpack(lines), range(len(lines)), len(lines))
 
-    def pick(self, block: Block, positions: Sequence[int]) -> Batch:
-        lines = read_range(self.path, block.start, block.end).split(b"\n")
-        return self.side.unpack([lines[at] for at in positions])
+    def boundary(self, window: bytes) -> int | None:
+        return line_after(window)
+
+    def pick(self, selection: Selection) -> Batch:
+        return self.side.unpack(list(map(bytes.rstrip, self.lines_at(selection))))
 
 
 class _Share(Dataset):
@@ -100,17 +101,13 @@ class _Share(Dataset):
             for number, part in scanned.items()
             for file, layout in enumerate(part.layouts)
         }
-        reader, places, bounds = _Dealt(path=self.scratch("share"), side=side), [b""], [0]
+        reader, places = _Dealt(path=self.scratch("share"), side=side), [b""]
         with open(reader.path, "wb") as file:
             for some, lines in map(msgspec.msgpack.decode, frames):
                 places.append(some)
-                start = file.tell()
                 file.write(lines)
-                while (cut := lines.find(b"\n", max(0, bounds[-1] + BLOCK_BYTES - start))) >= 0:
-                    bounds.append(start + cut + 1)
-            bounds += [file.tell()] * (file.tell() > bounds[-1])
         self.places: Words = np.frombuffer(b"".join(places), np.uint64)
-        self.take_blocks(reader, [Block(reader, start, end, True) for start, end in pairwise(bounds)])
+        self.take_blocks(reader, reader.blocks(Local(reader.path), None))
 
     def number(self, place: int) -> int:
         file, position = divmod(int(self.places[place]), 1 << POSITION_BITS)

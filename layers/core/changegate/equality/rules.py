@@ -13,6 +13,7 @@ from changegate.equality.paths import ABSENT
 from changegate.equality.values import canonical_cells, compose, map_text
 
 Normalization = Literal["none", "case", "whitespace", "both"]
+_OTHER_ASCII_SPACES = "\t\n\v\f\r\x1c\x1d\x1e\x1f"
 
 
 def _casefold(text: str) -> str:
@@ -32,14 +33,17 @@ def fold_column(column: Sequence[str], normalization: str) -> Sequence[str]:
     joined = "\0".join(column)
     if joined.count("\0") != len(column) - 1:
         return list(map(FOLDS[normalization], column))
-    if normalization in ("whitespace", "both"):
-        # The only white space that counts as printable is the plain space, so then there is little to look for.
-        if "  " in joined or not joined.replace("\0", "").isprintable():
-            joined = " ".join(joined.split())
-        folded = joined.strip(" ").replace(" \0", "\0").replace("\0 ", "\0")
-        return FOLDS["case" if normalization == "both" else "none"](folded).split("\0")
-    folded = FOLDS[normalization](joined)
+    folded = fold_joined(joined, normalization)
     return column if folded == joined else folded.split("\0")
+
+
+def fold_joined(joined: str, normalization: str) -> str:
+    """Fold cells that have NUL between them."""
+    if normalization in ("whitespace", "both"):
+        if not joined.isascii() or "  " in joined or any(space in joined for space in _OTHER_ASCII_SPACES):
+            joined = " ".join(joined.split())
+        joined = joined.strip(" ").replace(" \0", "\0").replace("\0 ", "\0")
+    return FOLDS["case" if normalization in ("case", "both") else "none"](joined)
 
 
 class Rules(msgspec.Struct, frozen=True, kw_only=True):

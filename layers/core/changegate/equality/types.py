@@ -14,7 +14,7 @@ from changegate.errors import ValidationError
 Parser = Callable[[Any], Any]
 NAMES = "number, number:, (decimal comma), boolean, date, date:FORMAT, datetime, datetime:FORMAT, set"
 
-_CURRENCY = re.compile(r"\s*(?:[A-Z]{0,2}\$|[¢-¥֏؋฿\u20a0-\u20c0])\s*", re.IGNORECASE)
+_CURRENCY = r"\s*(?:[A-Za-z]{0,2}\$|[¢-¥֏؋฿\u20a0-\u20c0])\s*"
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?").fullmatch
 _JSON_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]{1,9})?").fullmatch
 _BOOLEANS = {"true": True, "t": True, "yes": True, "y": True, "1": True, "on": True}
@@ -40,7 +40,7 @@ def _number(point: str, value: Any) -> Any:
         return ABSENT if type(value) in (bool, dict, list) else value
     if point == "." and _PLAIN_NUMBER(value):
         return number(value)
-    text = _CURRENCY.sub("", value.strip().replace("\u2212", "-"), count=1)
+    text = re.sub(_CURRENCY, "", value.strip().replace("\u2212", "-"), count=1)
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1].strip()
     found = _numeral(point).fullmatch(text)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from itertools import accumulate, chain, islice
+from itertools import accumulate, islice
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -26,6 +26,7 @@ T = TypeVar("T")
 # A place is a file's number and, in this many low bits, a position in it. Places grow in input order.
 POSITION_BITS = 40
 _TIME_TO_FAIL_S = 1
+_PICKED_RECORDS, _PICKED_BLOCKS = 2000, 32
 
 
 class Placed(NamedTuple):
@@ -41,6 +42,7 @@ class Dataset(AbstractContextManager["Dataset"]):
     def __init__(self, ports: Ports, names: Sequence[str], error: type[ChangegateError]) -> None:
         self._ports, self.names, self._error = ports, names, error
         self._unread: Iterator[tuple[int, Block]] = iter(())
+        self._fetched: list[tuple[int, Block]] = []
         self._scratch: Any = None
         self._forks = True
         self._files: Sequence[File] = ()
@@ -104,37 +106,47 @@ class Dataset(AbstractContextManager["Dataset"]):
         return os.path.commonprefix(list(self.names)).rpartition("/")[0] + "/"  # noqa: RUF071
 
     @property
+    def is_large(self) -> bool:
+        return bool(self._files) and self._files[0].blob.size > limits.MIB
+
+    @property
     def inline_json(self) -> list[bytes] | None:
         reader = self.readers.get(0)
         return reader.raws if isinstance(reader, Inline) else None
 
     def peek(self) -> Block | None:
         """The first block that is not empty. Its reader and those before it are then known."""
-        seen = []
-        for numbered in self._unread:
-            seen.append(numbered)
-            if numbered[1].start < numbered[1].end:
+        block = None
+        for _, block in self._blocks():
+            if block.start < block.end:
                 break
-        self._unread = chain(seen, self._unread)
-        return seen[-1][1] if seen else None
+        return block
 
     def scan(self, work: Callable[[Batch, Reader], T], stage: str) -> Iterator[tuple[Words, T]]:
         """Each block's result, with the places of its records."""
 
-        def attempt(task: tuple[int, Block]) -> tuple[int, Block, Any]:
-            number, block = task
-            positions: Sequence[int] = ()
-            try:
-                batch, positions, span = block.reader.load(block)
-                with _placing(positions):
-                    return number, block, (positions, span, work(batch, block.reader))
-            except Fault as fault:
-                return number, block, fault
+        def load(block: Block) -> tuple[Sequence[int], int, T]:
+            batch, positions, span = block.reader.load(block)
+            with _placing(positions):
+                return positions, span, work(batch, block.reader)
 
-        tasks = self._unread if not self.placed else [(p.place >> POSITION_BITS, p.block) for p in self.placed]
+        return self.scan_blocks(load, stage)
+
+    def scan_blocks(
+        self, load: Callable[[Block], tuple[Sequence[int], int, T]], stage: str
+    ) -> Iterator[tuple[Words, T]]:
+        """The same for work that reads a block by itself, and gives its records' positions and its span as well."""
+
+        def attempt(task: tuple[int, Block]) -> tuple[int, Block, Any]:
+            try:
+                return *task, load(task[1])
+            except Fault as fault:
+                return *task, fault
+
+        tasks = self._blocks()
         self.placed, self.spans, records = [], {}, 0
         sizes = list(accumulate((file.blob.size for file in self._files), initial=0))
-        outcomes = self._map(attempt, tasks)
+        outcomes = self._map(attempt, tasks, 6)
         for number, block, outcome in outcomes:
             width = 1
             while (
@@ -159,30 +171,31 @@ class Dataset(AbstractContextManager["Dataset"]):
         self._check_unchanged()
 
     def visit(self, places: Words, work: Callable[[Batch, Reader, slice], T], stage: str) -> Iterator[T]:
-        """The records at these ascending places, a block at a time, with the slice of `places` that they are."""
+        """The records at these ascending places, a batch at a time, with the slice of `places` that they are."""
         starts = [*places.searchsorted(np.array([p.place for p in self.placed], np.uint64)).tolist(), len(places)]
 
-        def attempt(index: int) -> T:
-            block, place = self.placed[index]
-            among = slice(starts[index], starts[index + 1])
-            positions = (places[among] - np.uint64(place)).tolist()
+        def attempt(blocks: list[int]) -> tuple[int, T]:
+            among, reader = slice(starts[blocks[0]], starts[blocks[-1] + 1]), self.placed[blocks[0]].block.reader
+            selection = [
+                (self.placed[n].block, (places[starts[n] : starts[n + 1]] - np.uint64(self.placed[n].place)).tolist())
+                for n in blocks
+            ]
             try:
-                batch = block.reader.pick(block, positions)
-                with _placing(positions):
-                    return work(batch, block.reader, among)
+                with _placing(places[among]):
+                    return among.stop, work(reader.pick(selection), reader, among)
             except Fault as fault:
-                raise self.failure(fault, place) from None
+                at = self.placed[blocks[0]].place if fault.position is None else fault.position
+                raise self.failure(Fault(fault.cause, fault.position and 0, fault.kind), at) from None
 
-        wanted = [index for index in range(len(self.placed)) if starts[index] < starts[index + 1]]
-        for index, result in zip(wanted, self._map(attempt, wanted)):
+        for done, result in self._map(attempt, self._grouped(starts), 3):
             self._keep_within_limits(0)
-            self._ports.progress(stage, starts[index + 1], len(places))
+            self._ports.progress(stage, done, len(places))
             yield result
         self._check_unchanged()
 
     def restore(self, layout: Sequence[tuple[int, int, bool, int]]) -> None:
         """Fetch the files and take over the blocks that an earlier scan found, so that they can be visited."""
-        for _ in self._unread:
+        for _ in self._blocks():
             pass
         self.placed = [Placed(Block(self.readers[at >> POSITION_BITS], a, b, last), at) for a, b, last, at in layout]
 
@@ -217,8 +230,31 @@ class Dataset(AbstractContextManager["Dataset"]):
             except FileNotFoundError:
                 raise self._error(f"{self.names[number]} was removed or replaced while it was being read.") from None
 
-    def _map(self, call: Callable[[Any], T], tasks: Iterable[Any]) -> Iterator[T]:
-        return workers.spread(call, tasks) if self._forks else map(call, tasks)
+    def _blocks(self) -> Iterator[tuple[int, Block]]:
+        """All of them, from the first, fetching those that no earlier pass got to."""
+        yield from self._fetched[:]
+        for numbered in self._unread:
+            self._fetched.append(numbered)
+            yield numbered
+
+    def _grouped(self, starts: Sequence[int]) -> Iterator[list[int]]:
+        """Blocks of one file that between them have enough wanted records to be worth a batch."""
+        group: list[int] = []
+        for n, placed in enumerate(self.placed):
+            if starts[n] == starts[n + 1]:
+                continue
+            if group and (
+                self.placed[group[0]].place >> POSITION_BITS != placed.place >> POSITION_BITS
+                or starts[n + 1] - starts[group[0]] > _PICKED_RECORDS
+                or len(group) == _PICKED_BLOCKS
+            ):
+                yield group
+                group = []
+            group.append(n)
+        yield from filter(None, [group])
+
+    def _map(self, call: Callable[[Any], T], tasks: Iterable[Any], fewest: int) -> Iterator[T]:
+        return workers.spread(call, tasks, fewest=fewest) if self._forks else map(call, tasks)
 
     @staticmethod
     def _following(outcomes: Iterator[tuple[int, Block, Any]], count: int) -> Block | None:
@@ -246,10 +282,10 @@ def too_much_for_one_function(ports: Ports, amount: str) -> LimitError:
 
 
 @contextmanager
-def _placing(positions: Sequence[int]) -> Iterator[None]:
+def _placing(positions: Sequence[int] | Words) -> Iterator[None]:
     try:
         yield
     except RecordFault as fault:
-        raise Fault(fault.cause, positions[fault.position or 0], fault.kind) from None
+        raise Fault(fault.cause, int(positions[fault.position or 0]), fault.kind) from None
     except RecursionError:
         raise too_deep() from None

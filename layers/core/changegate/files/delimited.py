@@ -11,8 +11,8 @@ from typing import ClassVar
 
 from changegate import limits
 from changegate.batch import Batch, Columns, CutFault, Fault
-from changegate.files import header
-from changegate.files.reader import Block, Loaded, TextReader, line_after, lines_of, too_large
+from changegate.files import grid, header
+from changegate.files.reader import Block, Loaded, Pieces, Runs, Selection, TextReader, line_after, lines_of, too_large
 from changegate.files.spool import Spool, not_text
 from changegate.options import ReadOptions
 
@@ -26,6 +26,7 @@ class Delimited(TextReader):
     unit: ClassVar[str] = "line"
     table: ClassVar[bool] = True
     untyped: ClassVar[bool] = True
+    key_storage: ClassVar[set[str]] = {"text"}
 
     header: tuple[str, ...]
     separator: str
@@ -46,34 +47,42 @@ class Delimited(TextReader):
     def load(self, block: Block) -> Loaded:
         return self.parse(self.bytes_of(block))
 
-    def pick(self, block: Block, positions: Sequence[int]) -> Batch:
-        lines = lines_of(self.bytes_of(block))
-        if len(positions) < len(lines) // 2:
-            # A record that goes on past its first line fails here, or swallows the next one.
-            with suppress(Fault):
-                batch = self.parse(b"".join([lines[position] for position in positions])).batch
-                if len(batch) == len(positions):
-                    return batch
-        return super().pick(block, positions)
+    def pick(self, selection: Selection) -> Batch:
+        lines = self.lines_at(selection)
+        # A record that goes on past its first line fails here, or swallows the next one.
+        with suppress(Fault):
+            batch = self.parse(b"".join(lines)).batch
+            if len(batch) == len(lines):
+                return batch
+        return super().pick(selection)
+
+    def verbatim(self, block: Block, runs: Runs, normalization: str, keys: int) -> Pieces:
+        data = self.bytes_of(block)
+        if b"\0" not in data and b"\1" not in data and 0 < len(data) <= limits.RECORD_BYTES:
+            plain, gap, end = data, self.separator, "\n"
+            if self.spaced or b'"' in data or b"\r" in data or not data.isascii() or not data.endswith(b"\n"):
+                text, gap, end = self._unquoted(_decoded(data))
+                plain = text.encode() if (gap + end).isascii() and (end == "\n" or not _has_breaks(text)) else b""
+            if plain and gap.isascii() and (pieces := grid.cut(plain, gap, end, self.header, runs, normalization)):
+                return Pieces(pieces, range(len(pieces[0])), len(pieces[0]))
+        batch, positions, span = self.parse(data)
+        assert isinstance(batch, Columns)
+        columns = [[batch.cells[self.header[n]] for n in run] for run in runs]
+        return Pieces([grid.join(run, normalization) for run in columns], positions, span)
 
     def parse(self, data: bytes) -> Loaded:
-        try:
-            text = data.decode()
-        except UnicodeDecodeError as error:
-            raise not_text(None, len(lines_of(data[: error.start] + b".")) - 1) from None
-        if text and not text.endswith(("\n", "\r")):
-            text += "\n"
-        text, gap, end = self._unquoted(text)
+        text, gap, end = self._unquoted(_decoded(data))
         width = len(self.header)
-        flat = text.replace(end, gap + end + gap).split(gap)
+        marked = text.replace(end, gap + end + gap)
+        flat = marked.split(gap)
         flat.pop()
         rows = len(flat) // (width + 1)
         positions: Sequence[int] = range(rows)
         span = rows
         regular = (
             len(flat) == rows * (width + 1)
-            and flat[width :: width + 1].count(end) == rows == text.count(end)
-            and (end == "\n" or not ("\n" in text or "\r" in text))
+            and flat[width :: width + 1].count(end) == rows == (len(marked) - len(text)) // 2
+            and (end == "\n" or not _has_breaks(text))
             and any(all(map(str.strip, flat[n :: width + 1])) for n in range(width))
             and len(data) <= limits.RECORD_BYTES
         )
@@ -149,6 +158,19 @@ class Delimited(TextReader):
         return [*pieces, text[done:]]
 
 
+def _decoded(data: bytes) -> str:
+    """With its last line ended."""
+    try:
+        text = data.decode()
+    except UnicodeDecodeError as error:
+        raise not_text(None, len(lines_of(data[: error.start] + b".")) - 1) from None
+    return text + "\n" if text and not text.endswith(("\n", "\r")) else text
+
+
+def _has_breaks(text: str) -> bool:
+    return "\n" in text or "\r" in text
+
+
 def _breaks(text: str) -> int:
     return len(_LINE_END.findall(text)) if "\r" in text else text.count("\n")
 
@@ -191,6 +213,7 @@ def _with_header(
             return Delimited(
                 path=path,
                 header=header.checked(names, number + 1),
+                storage=("text",) * len(names),
                 separator=separator,
                 spaced=0 < gaps.count(separator) == gaps.count(separator + " "),
                 start=skipped + sum(map(len, raw[: number + length])),

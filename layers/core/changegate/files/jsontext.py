@@ -11,11 +11,11 @@ import msgspec
 import numpy as np
 
 from changegate import limits
-from changegate.batch import Batch, CutFault, Fault, Records
+from changegate.batch import Batch, CutFault, Fault, RecordFault, Records
 from changegate.equality import paths
 from changegate.equality.values import decode_canonical, depth, mask_surrogates, one_line, unmask_surrogates
 from changegate.errors import LimitError, listing
-from changegate.files.reader import Block, Loaded, Reader, TextReader, line_after, lines_of, too_large
+from changegate.files.reader import Block, Loaded, Reader, Selection, TextReader, line_after, lines_of, too_large
 from changegate.files.spool import Spool, not_text
 from changegate.options import ReadOptions
 
@@ -31,17 +31,24 @@ def too_deep(position: int | None = None) -> Fault:
     return Fault(f"a record nests deeper than {limits.NESTING_LEVELS} levels.", position, LimitError)
 
 
-def records_of(raws: list[bytes], positions: Sequence[int], *, thorough: bool = False) -> Records:
-    """Measuring depth costs too much to do for every record; what is handed on is always checked."""
+def records_of(raws: list[bytes], positions: Sequence[int]) -> Records:
     try:
         values = decode_canonical(raws)
         sound = set(map(type, values)) <= {dict} and max(map(len, raws), default=0) <= limits.RECORD_BYTES
     except (ValueError, ArithmeticError, RecursionError):
         sound = False
-    for raw, position in zip(raws, positions) if thorough or not sound else ():
-        if not sound or (len(raw) > 2 * limits.NESTING_LEVELS and _brackets(raw) > limits.NESTING_LEVELS):
-            _check(raw, position)
+    for raw, position in () if sound else zip(raws, positions):
+        _check(raw, position)
     return Records(values, raws)
+
+
+def picked_records(raws: list[bytes]) -> Records:
+    """Measuring depth costs too much to do for every record, but whatever is handed on is picked first."""
+    records, most = Records(decode_canonical(raws), raws), limits.NESTING_LEVELS
+    for index, raw in enumerate(raws):
+        if len(raw) > 2 * most and _brackets(raw) > most and depth(records.values[index]) > most:
+            raise RecordFault(too_deep().cause, index, LimitError)
+    return records
 
 
 def _brackets(raw: bytes) -> int:
@@ -64,8 +71,6 @@ def _check(raw: bytes, position: int) -> None:
         ) from None
     if type(value) is not dict:
         raise Fault("a record must be a JSON object.", position)
-    if depth(value) > limits.NESTING_LEVELS:
-        raise too_deep(position)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,8 +87,8 @@ class Inline(Reader):
         raws = self.raws[block.start : block.end]
         return Loaded(records_of(raws, range(len(raws))), range(len(raws)), len(raws))
 
-    def pick(self, block: Block, positions: Sequence[int]) -> Batch:
-        return records_of([self.raws[block.start + at] for at in positions], positions, thorough=True)
+    def pick(self, selection: Selection) -> Batch:
+        return picked_records([self.raws[block.start + at] for block, positions in selection for at in positions])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,9 +106,8 @@ class Lines(TextReader):
         positions = [at for at in positions if not lines[at].isspace()]
         return Loaded(records_of([lines[at] for at in positions], positions), positions, len(lines))
 
-    def pick(self, block: Block, positions: Sequence[int]) -> Batch:
-        lines = lines_of(self.bytes_of(block))
-        return records_of([lines[at].strip() for at in positions], positions, thorough=True)
+    def pick(self, selection: Selection) -> Batch:
+        return picked_records(list(map(bytes.strip, self.lines_at(selection))))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,10 +133,9 @@ class Array(TextReader):
         raws = list(map(bytes, self._items(block)))
         return Loaded(records_of(raws, range(len(raws))), range(len(raws)), len(raws))
 
-    def pick(self, block: Block, positions: Sequence[int]) -> Batch:
-        items = self._items(block)
-        raws = [bytes(items[at]) for at in positions]
-        return records_of([one_line(raw) for raw in raws], positions, thorough=True)
+    def pick(self, selection: Selection) -> Batch:
+        items = (item for block, positions in selection for item in map(self._items(block).__getitem__, positions))
+        return picked_records([one_line(bytes(item)) for item in items])
 
     def _items(self, block: Block) -> Sequence[Any]:
         data = self.bytes_of(block)

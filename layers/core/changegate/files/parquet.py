@@ -2,6 +2,7 @@
 
 import glob
 import os
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from changegate.batch import Batch, Columns, Fault
 from changegate.errors import LimitError
 from changegate.files import header
 from changegate.files.jsontext import records_of
-from changegate.files.reader import Block, ByteRange, Loaded, Reader
+from changegate.files.reader import Block, ByteRange, Loaded, Pieces, Reader, Runs, Selection
 from changegate.files.spool import Spool
 
 _BLOCK_CELLS = 800_000
@@ -29,8 +30,8 @@ _AS_THEY_ARE = ("varchar", "boolean", "double", "tinyint", "smallint", "integer"
 
 
 @cache
-def _connection(_process: int) -> duckdb.DuckDBPyConnection:
-    """One for each process: a forked worker must neither use nor close its parent's."""
+def _connection(_process: int, _thread: int) -> duckdb.DuckDBPyConnection:
+    """One for each thread of each process: a forked worker must neither use nor close its parent's."""
     connection = duckdb.connect(config=_SETTINGS)
     connection.execute("SET enable_progress_bar = false; SET enable_external_file_cache = false")
     return connection
@@ -39,7 +40,9 @@ def _connection(_process: int) -> duckdb.DuckDBPyConnection:
 @contextmanager
 def _database() -> Iterator[duckdb.DuckDBPyConnection]:
     try:
-        yield _connection(os.getpid())
+        yield _connection(os.getpid(), threading.get_ident())
+    except duckdb.OutOfMemoryException:
+        raise Fault("one of its row groups does not fit in memory. Write smaller ones.", kind=LimitError) from None
     except duckdb.Error as error:
         cause = str(error).partition("\n")[0].partition("'")[0].strip()
         raise Fault(f"it is not a Parquet file that can be read ({cause}). Export it again.") from None
@@ -91,8 +94,19 @@ def _json(value: str, kind: Any, level: int = 0) -> str:
 @dataclass(frozen=True, kw_only=True)
 class Parquet(Reader):
     unit: ClassVar[str] = "row"
+    key_storage: ClassVar[set[str]] = {
+        "VARCHAR",
+        "BIGINT",
+        "INTEGER",
+        "SMALLINT",
+        "UBIGINT",
+        "UINTEGER",
+        "UUID",
+        "DATE",
+    }
 
     header: tuple[str, ...]
+    stored_names: tuple[str, ...]
     select: str
     nested: bool
     decimals: tuple[int, ...]
@@ -100,25 +114,42 @@ class Parquet(Reader):
 
     def load(self, block: Block) -> Loaded:
         positions = range(block.end - block.start)
-        return Loaded(self._rows(block, "", positions), positions, len(positions))
+        return Loaded(self._rows(block.start, block.end, "", positions), positions, len(positions))
+
+    def verbatim(self, block: Block, runs: Runs, normalization: str, keys: int) -> Pieces:
+        select = ", ".join(self._piece(run, is_key=n < keys) for n, run in enumerate(runs))
+        positions = range(block.end - block.start)
+        return Pieces(self._columns(select, block.start, block.end, "", len(positions)), positions, len(positions))
+
+    def _piece(self, run: range, *, is_key: bool) -> str:
+        """A sort key is the cells' own bytes, arranged so that no two rows share one. To an id, null is empty."""
+        cells = [_quoted(self.stored_names[n]) for n in run]
+        if is_key:
+            text = f"coalesce({cells[0]}::VARCHAR, '')"
+            return f"encode(length(nfc_normalize({text})) || ':' || {text})"
+        return "create_sort_key(" + ", ".join(f"{cell}, 'ASC NULLS LAST'" for cell in cells) + ")"
 
     def beginning(self, block: Block, records: int) -> Block:
         return block._replace(end=min(block.end, block.start + records))
 
-    def pick(self, block: Block, positions: Sequence[int]) -> Batch:
-        if len(positions) > (block.end - block.start) // 2:
-            return super().pick(block, positions)
-        numbers = ",".join([str(block.start + at) for at in positions])
-        return self._rows(block, f"AND file_row_number IN ({numbers})", positions)
+    def pick(self, selection: Selection) -> Batch:
+        numbers = [block.start + at for block, positions in selection for at in positions]
+        start, end = numbers[0], numbers[-1] + 1
+        listed = f"AND file_row_number IN (SELECT unnest('{numbers}'::BIGINT[])) ORDER BY file_row_number"
+        return self._rows(start, end, listed * (len(numbers) < end - start), range(len(numbers)))
 
-    def _rows(self, block: Block, condition: str, positions: Sequence[int]) -> Batch:
-        rows = f"file_row_number >= {block.start} AND file_row_number < {block.end} {condition}"
+    def _columns(self, select: str, start: int, end: int, condition: str, count: int) -> list[Any]:
+        rows = f"file_row_number >= {start} AND file_row_number < {end} {condition}"
         source = _source(self.path, ", file_row_number = true")
         with _database() as database:
-            arrays = database.execute(f"SELECT {self.select} FROM {source} WHERE {rows}").fetchnumpy()
-        columns: list[Any] = [array.tolist() for array in arrays.values()]
-        if len(columns[0]) != len(positions):
+            arrays = database.execute(f"SELECT {select} FROM {source} WHERE {rows}").fetchnumpy()
+        columns = [array.tolist() for array in arrays.values()]
+        if len(columns[0]) != count:
             raise Fault("the file holds fewer rows than its footer says. Export it again.")
+        return columns
+
+    def _rows(self, start: int, end: int, condition: str, positions: Sequence[int]) -> Batch:
+        columns = self._columns(self.select, start, end, condition, len(positions))
         if self.nested:
             return records_of(list(map(str.encode, columns[0])), positions)
         for n in self.decimals:
@@ -146,6 +177,8 @@ def _reader(path: str, keys: Sequence[str]) -> Parquet:
     return Parquet(
         path=path,
         header=names,
+        storage=() if nested else tuple(map(str, kinds)),
+        stored_names=tuple(stored),
         select=select,
         nested=nested,
         decimals=tuple(n for n, kind in enumerate(kinds) if kind.id == "decimal"),

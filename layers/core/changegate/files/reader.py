@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import io
 from abc import ABC, abstractmethod
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from changegate import limits
-from changegate.batch import Batch, CutFault, Fault
+from changegate.batch import Batch, CutFault, Fault, concat
 from changegate.errors import LimitError
-from changegate.files.spool import Spool, read_range
+from changegate.files.spool import Local, read_range
 
 BLOCK_BYTES = 384 * 1024
 ByteRange = tuple[int, int]
@@ -32,18 +33,36 @@ class Block(NamedTuple):
     last: bool = False
 
 
+# Blocks of one file, each with ascending positions in it.
+Selection = Sequence[tuple[Block, Sequence[int]]]
+# Ranges of column numbers.
+Runs = Sequence[range]
+
+
+class Pieces(NamedTuple):
+    """For each run, each row's cells as one byte string. Two strings, or rows of them, are equal only if the cells are."""
+
+    pieces: list[list[bytes]]
+    positions: Sequence[int]
+    span: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Reader(ABC):
     unit: ClassVar[str]
     # In a table an empty cell stands for null, empty and absent alike. In an untyped one every cell is text.
     table: ClassVar[bool] = False
     untyped: ClassVar[bool] = False
+    # The ways of storing a column under which equal ids are always stored alike.
+    key_storage: ClassVar[set[str]] = set()
 
     path: str
     # A header, where the format has one. A nameless column is "".
     header: tuple[str, ...] | None = None
     # The number that people would give to the first position of the first block.
     origin: int = 1
+    # How each column is stored, if the reader can give its cells `verbatim`.
+    storage: tuple[str, ...] = ()
 
     @property
     def names(self) -> tuple[str, ...] | None:
@@ -52,17 +71,23 @@ class Reader(ABC):
     @abstractmethod
     def load(self, block: Block) -> Loaded: ...
 
+    def verbatim(self, block: Block, runs: Runs, normalization: str, keys: int) -> Pieces:
+        """The first `keys` runs are one key column each."""
+        raise NotImplementedError
+
     def beginning(self, block: Block, records: int) -> Block:
         """A block that holds the first records of this one, for a cheap look at them."""
         return block
 
-    def pick(self, block: Block, positions: Sequence[int]) -> Batch:
-        """The records at these ascending positions."""
-        loaded = self.load(block)
-        if len(positions) == len(loaded.batch):
-            return loaded.batch
-        indices = {position: index for index, position in enumerate(loaded.positions)}
-        return loaded.batch.take([indices[position] for position in positions])
+    def pick(self, selection: Selection) -> Batch:
+        """The records at these places. What is wrong with one of them is a RecordFault."""
+        batches = []
+        for block, positions in selection:
+            batch, held, _ = self.load(block)
+            if len(positions) < len(batch):
+                batch = batch.take([bisect_left(held, position) for position in positions])
+            batches.append(batch)
+        return concat(batches)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +104,13 @@ class TextReader(Reader):
     def bytes_of(self, block: Block) -> bytes:
         return read_range(self.path, block.start, block.end)
 
-    def blocks(self, spool: Spool, part: ByteRange | None) -> Iterator[Block]:
+    def lines_at(self, selection: Selection) -> list[bytes]:
+        picked: list[bytes] = []
+        for block, positions in selection:
+            picked += map(lines_of(self.bytes_of(block)).__getitem__, positions)
+        return picked
+
+    def blocks(self, spool: Local, part: ByteRange | None) -> Iterator[Block]:
         """The blocks of the whole file, or of one of the parts into which neighbouring byte ranges divide it."""
         start: int | None = self.start
         if part and part[0]:
@@ -100,7 +131,7 @@ class TextReader(Reader):
                 yield Block(self, start, end or self.stop or spool.fill(), last=end is None)
             start = None if near == goal else end
 
-    def _boundary_after(self, spool: Spool, near: int) -> int | None:
+    def _boundary_after(self, spool: Local, near: int) -> int | None:
         size = 16 * 1024
         while size <= 2 * limits.RECORD_BYTES:
             window = spool.read(near, min(near + size, self.stop or near + size))

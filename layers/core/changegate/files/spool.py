@@ -25,7 +25,24 @@ def read_range(path: str, start: int, end: int) -> bytes:
         return file.read(end - start)
 
 
-class Spool:
+class Local:
+    """A file that is all there."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    def read(self, start: int, end: int) -> bytes:
+        return read_range(self.path, start, max(start, self.fill(end)))
+
+    def fill(self, end: float = float("inf")) -> int:
+        """Make the file reach up to `end`, and return how far that is if it is shorter."""
+        return int(min(end, os.path.getsize(self.path)))
+
+    def skip_to(self, start: int) -> None:
+        """Nothing before this will be read."""
+
+
+class Spool(Local):
     def __init__(self, blobs: Blobs, blob: Blob, scratch: str, *, packed: bool, encoding: str | None) -> None:
         self._blobs, self.blob, self._packed = blobs, blob, packed
         try:
@@ -42,11 +59,7 @@ class Spool:
         if not in_place:
             open(scratch, "wb").close()
 
-    def read(self, start: int, end: int) -> bytes:
-        return read_range(self.path, start, max(start, self.fill(end)))
-
     def fill(self, end: float = float("inf")) -> int:
-        """Fetch up to `end`, and return how far that is if the file is shorter."""
         while self._filled < end and not self._ended:
             piece = self._next_piece()
             self._write(self._filled, piece)
