@@ -72,7 +72,8 @@ def test_a_page_repeated_after_invalidation_leaves_its_run_open_with_its_seen_id
 
 
 def test_a_last_page_that_is_overtaken_by_a_total_still_counts_as_seen(gate):
-    racing = gate.before("swap", lambda: gate.filter(records(2), totalCount=3, **RUN))
+    gate.filter(records(2), **RUN)
+    racing = gate.before("swap", lambda: gate.filter([], totalCount=3, **RUN))
     assert racing.filter(records(1), isLast=True, **RUN)["summary"]["status"] == "OPEN"
     assert gate.filter(records(3), **RUN)["deleted"] == ["4"]
 

@@ -92,7 +92,7 @@ def _in_batches(call: Callable[[Sequence[T]], R], inputs: Sequence[T], size: int
 
 
 def _if_token(expected: str | None, own: str) -> Json:
-    """Our own token passes too: the SDK repeats a write whose reply was lost, and that must not count as a lost race."""
+    """Our own token passes too: the SDK repeats a write whose reply was lost, and that is not a lost race."""
     unchanged = "attribute_not_exists(pk)" if expected is None else "#token = :expected"
     values = {":own": {"S": own}} | ({} if expected is None else {":expected": {"S": expected}})
     return {

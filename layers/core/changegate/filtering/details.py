@@ -50,7 +50,7 @@ class Details:
             if (shape := known.get(names := tuple(members))) is None:
                 known[names] = shape = xxh3_64_digest(encode(names))
                 shapes[shape] = list(names)
-            payloads.append(b"".join((one, END_OF_ID, shape, *map(xxh32_digest, members.values()), values)))  # type: ignore[arg-type]
+            payloads.append(b"".join((one, END_OF_ID, shape, *map(xxh32_digest, members.values()), values)))
         return payloads
 
     def changed_fields(self, before: bytes, after: bytes, shapes: Shapes) -> list[str] | None:

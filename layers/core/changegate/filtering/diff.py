@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,7 +60,7 @@ class Delta:
 
     def same_as(self, other: Delta) -> bool:
         """Whether the messages and the layer of one would serve for the other."""
-        arrays = [(self.changed, other.changed), (self.kinds, other.kinds)]
+        arrays: list[tuple[NDArray[Any], NDArray[Any]]] = [(self.changed, other.changed), (self.kinds, other.kinds)]
         pairs = [(self.before, other.before), (self.gone, other.gone)]
         arrays += [(ours.marks[: marks.PLACE], theirs.marks[: marks.PLACE]) for ours, theirs in pairs]
         return all(ours is theirs or np.array_equal(ours, theirs) for ours, theirs in arrays)

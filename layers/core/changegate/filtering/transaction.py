@@ -122,12 +122,12 @@ class Transaction(AbstractContextManager["Transaction"]):
                 self._configuration, deleting=len(delta.gone), stored=stored, seen=seen, skipped=skipped
             ):
                 held, delta = delta.gone, delta.deleting(None)
-        if collection.token is None and not dry and not self._configuration.pass_as_list_of_existing_items:
-            if (delta or call.content) and not collection.keep_alive():
-                return None
+        will_store = (delta or call.content) and not dry and not self._configuration.pass_as_list_of_existing_items
+        if collection.token is None and will_store and not collection.keep_alive():
+            return None
         staged = self._stage(delta)
         outcome = self._outcome(tally, delta, len(held or ()), run)
-        answer.check_fits(self._ports, self._configuration, outcome, staged and staged.messages)
+        answer.check_fits(self._ports, self._configuration, outcome, staged.messages if staged else None)
         if dry:
             return outcome
         token = collection.token

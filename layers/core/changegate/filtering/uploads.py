@@ -60,7 +60,7 @@ HandOver = Callable[[Job], str]
 
 def on_upload(ports: Ports, upload: Upload, hand_over: HandOver | None = None) -> list[dict[str, Any]]:
     """The result for each collection that the object is a snapshot of. Raises only what is worth a retry."""
-    results = []
+    results: list[dict[str, Any]] = []
     for master_key in _claimants(ports, upload):
         job = Job(master_key=master_key, upload=upload)
         try:

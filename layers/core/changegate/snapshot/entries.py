@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import msgspec
 import numpy as np
@@ -146,7 +146,7 @@ class Entries:
         memos = (self.marks[TAG] & LOW_HALF).astype("<u4")
         fingerprints = self.marks[FINGERPRINT].astype("<u8")
         chunks = []
-        for start, end in zip(bounds, bounds[1:]):
+        for start, end in pairwise(bounds):
             rest = payloads[start:end], memos[start:end].tobytes(), _shapes_in(payloads[start:end], self.shapes)
             packed = isal_zlib.compress(msgspec.msgpack.encode(rest))
             chunks.append(pack(_Chunk(fingerprints[start:end].tobytes(), packed)))

@@ -1,7 +1,7 @@
 """Every stored value is one byte of format version, then MessagePack."""
 
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 
@@ -22,7 +22,7 @@ def pack(value: Any) -> bytes:
 def unpack(data: bytes, kind: type[T]) -> T:
     if data[0] != VERSION:
         raise UnavailableError(f"stored data has format {data[0]}, and this release reads {VERSION}. Upgrade it.")
-    value: T = _decoder(kind).decode(memoryview(data)[1:])
+    value: T = _decoder(cast(Any, kind)).decode(memoryview(data)[1:])
     return value
 
 

@@ -7,6 +7,7 @@ Its segments in the blob store make many ids cheap, and a warm process keeps tho
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from math import ceil
 
 import numpy as np
@@ -115,7 +116,7 @@ class LayerStore:
         for layer in layers:
             bounds = marks.bounds(wanted, layer.segments)
             worth_keeping = layer.count <= _CACHED_RECORDS and wanted.shape[1] >= 4 * _CHUNKS_PER_GET
-            for segment, (start, end) in enumerate(zip(bounds, bounds[1:])):
+            for segment, (start, end) in enumerate(pairwise(bounds)):
                 if start == end:
                     continue
                 slot = layer, segment
