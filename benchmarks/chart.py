@@ -16,7 +16,8 @@ def write(path):
         return
     width, height = _LEFT + int(_UNIT * max(ratio for _, ratio in _BARS)) + 70, _ROW * (len(_BARS) + 2) + 10
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" font-family="sans-serif" font-size="13">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}"',
+        'font-family="sans-serif" font-size="13">',
         '<rect width="100%" height="100%" fill="#fff"/>',
         '<text x="10" y="20" font-weight="bold">How many times as fast changegate is (the line is a tie)</text>',
     ]

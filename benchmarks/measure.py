@@ -15,7 +15,7 @@ from benchmarks.data import ROOT
 
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("AWS_", "OPENBLAS_"))}
 ENVIRONMENT |= {"AWS_ACCESS_KEY_ID": "testing", "AWS_SECRET_ACCESS_KEY": "testing", "AWS_DEFAULT_REGION": "us-east-1"}
-ENVIRONMENT |= {"AWS_EC2_METADATA_DISABLED": "true", "AWS_ENDPOINT_URL": "http://127.0.0.1:9"}
+ENVIRONMENT |= {"AWS_EC2_METADATA_DISABLED": "true"}
 ENVIRONMENT |= {"PYTHONPATH": os.pathsep.join([str(ROOT / "layers" / "core"), str(ROOT)])}
 CHANGEGATE = [sys.executable, "-m", "changegate"]
 

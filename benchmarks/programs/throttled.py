@@ -1,4 +1,7 @@
-"""Seconds for the second night, with every object read at 75 MB/s as in Lambda. Arguments: file, state, excluded field."""
+"""Seconds for the second night, with every object read at 75 MB/s as in Lambda.
+
+Arguments: the file, the state, and the excluded field.
+"""
 
 import io
 import json

@@ -9,7 +9,7 @@ from changegate.batch import Columns, Records
 from changegate.equality.fingerprint import canonical_json
 from changegate.equality.paths import ABSENT
 from changegate.equality.rules import FOLDS, Rules, fold_column
-from changegate.equality.types import parser, spelled
+from changegate.equality.types import parser, spelled, spelled_column
 from changegate.equality.values import decode_canonical, encode
 from changegate.errors import ValidationError
 
@@ -104,6 +104,8 @@ def test_what_is_not_of_its_type_stands_and_is_counted():
 def test_what_a_cell_spells():
     cells = ["12.50", "-3", "1e3", "TRUE", "004", "1,000", " 1", "NaN", "null", "٣"]
     assert repr(list(map(spelled, cells))) == repr([12.5, -3, 1000, True, *cells[4:]])
+    for column in (*([cell, "", "1.0", "false"] for cell in [*cells, "1.", "+1", "-", "truefalse"]), [""], []):
+        assert repr(spelled_column(column)) == repr(list(map(spelled, column)))
 
 
 @pytest.mark.parametrize("seed", range(100))

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
+
+import msgspec
 
 from changegate.equality.values import decode_exact, encode
 
@@ -44,13 +47,26 @@ class Columns:
         cells: dict[str, Sequence[Any]] = {name: [column[i] for i in indices] for name, column in self.cells.items()}
         return Columns(cells, len(indices), self.typed)
 
-    def as_json(self) -> list[bytes]:
-        return list(map(encode, self.as_records()))
+    def as_json(self, order: Sequence[str] | None = None) -> list[bytes]:
+        names = tuple(self.cells if order is None else order)
+        columns = [self.cells[name] for name in names]
+        if row := _row_type(names):
+            return list(map(encode, map(row, *columns)))
+        return list(map(encode, Columns(dict(zip(names, columns)), self.count).as_records()))
 
     def as_records(self) -> list[Record]:
         names = tuple(self.cells)
         rows: Iterable[tuple[Any, ...]] = zip(*self.cells.values()) if names else [()] * self.count
         return [dict(zip(names, row)) for row in rows]
+
+
+@lru_cache(maxsize=16)
+def _row_type(names: Sequence[str]) -> Any:
+    """A struct that encodes as the record would, without a dict for each row. Its names cannot need escapes."""
+    if not names or len(encode(joined := "".join(names))) > len(joined.encode()) + 2:
+        return None
+    fields = {f"f{n}": name for n, name in enumerate(names)}
+    return msgspec.defstruct("Row", list(fields), rename=fields, gc=False)
 
 
 Batch = Records | Columns

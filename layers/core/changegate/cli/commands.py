@@ -48,8 +48,10 @@ def compare(given: Namespace) -> int:
     if given.stack:
         files = {"inputMode": "filePath", "sourceFile": given.source, "targetFile": given.target}
         kind = {"report": os.path.splitext(given.report)[1][1:].lower()} if given.report else {}
-        answer = _stack(given).compare(request | files | kind)
-        _show(given, answer, lambda one: display.compared(one["briefResult"], [], one.get("reportUrl")))
+        answer = (stack := _stack(given)).compare(request | files | kind)
+        if given.report:
+            stack.download(answer["reportUri"], given.report)
+        _show(given, answer, lambda one: display.compared(one["briefResult"], [], given.report))
         return not answer["briefResult"]["identical"]
     details = io.BytesIO() if given.json else None
     with Progress() as progress:

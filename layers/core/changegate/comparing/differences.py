@@ -45,7 +45,8 @@ class Judge:
             ours, theirs = source.get(name, absent), target.get(name, absent)
             suspects = self._suspects(ours, theirs)
             if self._text_only and not self._tolerance and name in source and name in target:
-                differing = [(n, ours[n], theirs[n]) for n in suspects if compose(ours[n]) != compose(theirs[n])]
+                a, b = list(map(ours.__getitem__, suspects)), list(map(theirs.__getitem__, suspects))
+                differing = list(compress(zip(suspects, a, b), map(ne, map(compose, a), map(compose, b))))
                 found |= {(name,): differing} if differing else {}
                 continue
             for n in suspects:
@@ -59,7 +60,7 @@ class Judge:
             kinds = set(map(type, ours)) | set(map(type, theirs))
             if kinds & {dict, list} or (bool in kinds and kinds.intersection(_NUMBERS)) or {float, Decimal} <= kinds:
                 ours, theirs = ([v is not ABSENT and encode_sorted(v) for v in side] for side in (ours, theirs))
-        return list(compress(count(), map(ne, ours, theirs)))
+        return [] if tuple(ours) == tuple(theirs) else list(compress(count(), map(ne, ours, theirs)))
 
     def _walk(self, a: Any, b: Any, trail: Trail) -> Iterator[tuple[Trail, Any, Any]]:
         """The deepest object paths that differ. Lists differ as a whole."""

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from changegate.batch import Batch
+from changegate.batch import Batch, Records
 from changegate.comparing import hints
 from changegate.comparing.differences import Differences, Judge
 from changegate.comparing.findings import Finding, Status
@@ -22,6 +23,7 @@ from changegate.files.dataset import Dataset
 from changegate.files.reader import Reader
 from changegate.marks import Words
 
+_PAIRED = ("matched", "mismatch")
 _STATUSES: dict[int, Status] = {
     MATCHED: "matched",
     SUSPECT: "matched",
@@ -145,45 +147,47 @@ class Inspection:
     ) -> Inspected:
         """`target` holds the partners of the records whose indices are `paired`."""
         side, wanted, inspected = self._sides[which], self._wanted, Inspected(which)
-        statuses = [_STATUSES[fate] for fate in fates.fates[among].tolist()]
+        statuses = list(map(_STATUSES.__getitem__, fates.fates[among].tolist()))
         shaped = side.shaped(batch)
-        keys = side.key_texts(shaped) if wanted.view or self._has_room() else []
+        # The judge uses up the values of records, but not a table's.
+        keys = side.key_texts(shaped) if wanted.view or isinstance(batch, Records) else None
         differences: Differences = {}
         if target is not None:
-            ours = side.comparable(shaped if len(paired) == len(batch) else shaped.take(paired))
+            ours = side.comparable(_some(shaped, paired))
             theirs = self._sides[TARGET].comparable(self._sides[TARGET].shaped(target))
             differences = self._judge.differences(ours, theirs, len(paired))
             differing = {pair[0] for pairs in differences.values() for pair in pairs}
             for n in differing:
                 statuses[paired[n]] = "mismatch"
             inspected.mismatches = self._mismatches(differences, len(differing))
-        if not keys:
-            return inspected
-        places, partner_of = fates.places[among].tolist(), {index: n for n, index in enumerate(paired)}
         detailed = (
             [n for n, status in enumerate(statuses) if wanted.matched or status != "matched"] if wanted.view else []
         )
-        reported = [n for n, status in enumerate(statuses) if self._takes(status)] if self._has_room() else []
-        findings = list(map(Finding, keys, statuses))
-        whole = sorted(
-            {*reported, *(n for n in detailed if wanted.paired_records or statuses[n] not in ("matched", "mismatch"))}
-        )
-        for n, record in zip(whole, batch.take(whole).as_records()):
-            finding, row = findings[n], self._datasets[which].number(places[n])
-            if which == SOURCE:
-                finding.source, finding.source_row = record, row
-            else:
-                finding.target, finding.target_row = record, row
+        reported = self._reported(statuses)
+        if not detailed and not reported:
+            return inspected
+        findings, places = list(map(Finding, keys or side.key_texts(shaped), statuses)), fates.places[among].tolist()
+        whole = sorted({*reported, *(n for n in detailed if wanted.paired_records or statuses[n] not in _PAIRED)})
+        self._add_records(which, _some(batch, whole), [(findings[n], places[n]) for n in whole])
         if target is not None:
-            both, partner_places = [n for n in whole if n in partner_of], fates.partners[among].tolist()
-            for n, record in zip(both, target.take([partner_of[n] for n in both]).as_records()):
-                findings[n].target, findings[n].target_row = record, self._datasets[TARGET].number(partner_places[n])
-            if wanted.view or reported:
-                self._show(differences, batch.take(paired), target, [findings[index] for index in paired])
+            partner_places, chosen = fates.partners[among].tolist(), set(whole)
+            both = [at for at, n in enumerate(paired) if n in chosen]
+            self._add_records(
+                TARGET, _some(target, both), [(findings[paired[at]], partner_places[paired[at]]) for at in both]
+            )
+            self._show(differences, _some(batch, paired), target, [findings[n] for n in paired])
         if wanted.view:
             inspected.details = Lines.of([wanted.view(findings[n]) for n in detailed], [places[n] for n in detailed])
         inspected.findings = Lines.of([findings[n] for n in reported], [places[n] for n in reported])
         return inspected
+
+    def _add_records(self, which: int, batch: Batch, placed: Sequence[tuple[Finding, int]]) -> None:
+        number = self._datasets[which].number
+        for (finding, place), record in zip(placed, batch.as_records()):
+            if which == SOURCE:
+                finding.source, finding.source_row = record, number(place)
+            else:
+                finding.target, finding.target_row = record, number(place)
 
     def _show(self, differences: Differences, source: Batch, target: Batch, findings: Sequence[Finding]) -> None:
         """Give each mismatch its differing values, as they came."""
@@ -212,12 +216,17 @@ class Inspection:
             found.add(Mismatches(0, {path: len(pairs)}, {path: self._remedies[path]}))
         return found
 
-    def _has_room(self) -> bool:
-        return self._wanted.rows != 0
+    def _reported(self, statuses: Sequence[Status]) -> list[int]:
+        """The indices of the records that a report still has room for."""
+        chosen: list[int] = []
+        for status in set(statuses):
+            limit = self._wanted.matched_rows if status == "matched" else self._wanted.rows
+            room = None if limit is None else limit - self._listed[status]
+            some = list(islice((n for n, other in enumerate(statuses) if other == status), room))
+            self._listed[status] += len(some)
+            chosen += some
+        return sorted(chosen)
 
-    def _takes(self, status: str) -> bool:
-        limit = self._wanted.matched_rows if status == "matched" else self._wanted.rows
-        if limit is not None and self._listed[status] >= limit:
-            return False
-        self._listed[status] += 1
-        return True
+
+def _some(batch: Batch, indices: Sequence[int]) -> Batch:
+    return batch if len(indices) == len(batch) else batch.take(indices)

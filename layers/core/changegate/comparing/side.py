@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, repeat
+from operator import itemgetter
 from typing import Any
 
 from changegate import marks
@@ -15,7 +16,7 @@ from changegate.comparing.request import Question
 from changegate.equality import ids, paths
 from changegate.equality.fingerprint import canonical_json, hashes
 from changegate.equality.paths import ABSENT
-from changegate.equality.types import spelled
+from changegate.equality.types import spelled_column
 from changegate.equality.values import compose, decode_canonical, decode_exact, encode, one_line
 from changegate.errors import ValidationError, listing
 from changegate.files.reader import Block, Reader
@@ -104,10 +105,10 @@ class Side:
         unparsed = Counter[str]()
         ruled = self._ruled(shaped, unparsed)
         if self.lenient:
-            cells = self._cells(ruled, self.compared)
+            cells = self._cells(ruled, self.compared, "")
             if not self.nature.untyped or self.rules.null_values:
                 cells = {name: _blanked(column) for name, column in cells.items()}
-            cells |= {name: _spelled(cells[name]) for name in self._spelled if self.spells and name in cells}
+            cells |= {name: spelled_column(cells[name]) for name in self._spelled if self.spells and name in cells}
             ruled = Columns(cells, len(batch))
         keyed[FINGERPRINT] = hashes(canonical_json(ruled))
         census.unparsed = dict(unparsed + Counter(census.unparsed))
@@ -166,7 +167,7 @@ class Side:
 
     def unpack(self, lines: Sequence[bytes]) -> Batch:
         header = self.nature.header or ()
-        if header and all(line[0] == ord("[") for line in lines):
+        if header and ord("{") not in map(itemgetter(0), lines):
             columns = zip(*decode_exact(b"[" + b",".join(lines) + b"]")) if lines else [()] * len(header)
             return Columns(dict(zip(header, columns)), len(lines), typed=not self.nature.untyped)
         raws = [encode(dict(zip(header, decode_exact(line)))) if line[0] == ord("[") else line for line in lines]
@@ -177,7 +178,7 @@ class Side:
         if not self.like_filter:
             texts = self.rules.apply_to_cells(key, texts, False, unparsed)
         if key in self._spelled:
-            texts = _spelled(texts)
+            texts = spelled_column(texts)
         if key in self._spelled or self.rules.types or self.rules.null_values:
             texts = ids.part_texts(texts, key)
         return texts if self.like_filter or "".join(texts).isascii() else list(map(compose, texts))
@@ -210,11 +211,11 @@ class Side:
             paths.drop(shaped.values, key)
         return self.rules.apply(shaped, unparsed)
 
-    def _cells(self, batch: Batch, names: Collection[str]) -> Cells:
+    def _cells(self, batch: Batch, names: Collection[str], absent: Any = ABSENT) -> Cells:
         if isinstance(batch, Columns):
-            absent = ["" if self.lenient and self.nature.untyped else ABSENT] * len(batch)
-            return {name: batch.cells.get(name, absent) for name in names}
-        return {name: [record.get(name, ABSENT) for record in batch.values] for name in names}
+            lacking = ["" if self.lenient and self.nature.untyped else absent] * len(batch)
+            return {name: batch.cells.get(name, lacking) for name in names}
+        return {name: list(map(dict.get, batch.values, repeat(name), repeat(absent))) for name in names}
 
 
 def _names_in(records: Sequence[Record]) -> list[str]:
@@ -245,9 +246,4 @@ def _is_spellable(value: Any) -> bool:
 
 
 def _blanked(column: Sequence[Any]) -> Sequence[Any]:
-    return ["" if value is None or value is ABSENT else value for value in column]
-
-
-def _spelled(column: Sequence[Any]) -> Sequence[Any]:
-    known = {cell: spelled(cell) for cell in set(column) if type(cell) is str}
-    return list(map(known.get, column, column))
+    return ["" if value is None else value for value in column] if None in column else column

@@ -1,14 +1,14 @@
 """`fieldTypes`: each type reads a value into its canonical form, or says that it is not of the type."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from functools import cache, lru_cache, partial
 from typing import Any
 
 from changegate.equality.paths import ABSENT
-from changegate.equality.values import compose, encode_sorted, map_text, number
+from changegate.equality.values import compose, decode_canonical, encode_sorted, map_text, number
 from changegate.errors import ValidationError
 
 Parser = Callable[[Any], Any]
@@ -26,6 +26,16 @@ def spelled(cell: str) -> Any:
     if _JSON_NUMBER(cell):
         return number(cell)
     return {"true": True, "false": False}.get(cell.lower(), cell) if len(cell) < 6 else cell
+
+
+def spelled_column(cells: Sequence[Any]) -> Sequence[Any]:
+    """`spelled` for each text. A column of nothing but numbers and booleans is a JSON array, and is read as one."""
+    with suppress(TypeError, ValueError, ArithmeticError):
+        text = ",".join(cells).lower().encode()
+        if not text.translate(None, b"0123456789+-.,truefals") and text.count(b",") == len(cells) - 1:
+            text = b",".join([cell or b'""' for cell in text.split(b",")]) if "" in cells else text
+            return decode_canonical([b"[" + text + b"]"])[0]  # type: ignore[no-any-return]
+    return [spelled(cell) if type(cell) is str else cell for cell in cells]
 
 
 @cache

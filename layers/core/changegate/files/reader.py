@@ -40,7 +40,7 @@ Runs = Sequence[range]
 
 
 class Pieces(NamedTuple):
-    """For each run, each row's cells as one byte string. Two strings, or rows of them, are equal only if the cells are."""
+    """For each run, each row's cells as one byte string. Strings, even joined, are equal only if the cells are."""
 
     pieces: list[list[bytes]]
     positions: Sequence[int]
