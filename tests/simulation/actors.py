@@ -51,6 +51,7 @@ def filter_job(world, label, records, options, snapshot=None, source=None):
     given = {"source": source} if source else {"items": list(records.values())}
     request = parse(given | {"configuration": configuration}, FilterRequest)
     job = Job(label, lambda ports: filter_records(ports, request), records, snapshot, "runId" in options, options)
+    job.refusals = ("has expired",) * job.named  # A run that was stale from its first page never closes.
     job.then = lambda snapshot, outcome: offer_approval(world, snapshot, outcome)
     return job
 
