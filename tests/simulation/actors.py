@@ -131,6 +131,7 @@ def upload(world):
     """Its event may come late, twice, or after that of a newer upload."""
     records, options = world.change_source(), options_of(world)
     world.blobs.put(f"config/{MASTER_KEY}.json", json.dumps(options).encode())
+    world.model.locks |= "lock" in options  # Earlier uploads and their approvals now run under it too.
     if world.habits:
         world.model.void_answers()  # Under another configuration, a repeated event is other content.
     blob = put_file(world, f"incoming/{MASTER_KEY}/{world.random.choice('ab')}.jsonl", records)

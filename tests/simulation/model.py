@@ -42,7 +42,7 @@ class Model:
         self._sights, self._snapshots, self._applied_us = [], [], 0
         self._attempts, self._answers = {}, {}
         self._voided_us = 0
-        self._locks = False
+        self.locks = False
 
     def on_start(self, caller):
         job, snapshot = caller.job, caller.job.snapshot
@@ -51,7 +51,7 @@ class Model:
         if job.first_started_us is None:
             job.first_started_us = caller.started_us
         self._snapshots += [(snapshot, caller.started_us)] if snapshot else []
-        self._locks |= bool(job.options.get("lock"))
+        self.locks |= bool(job.options.get("lock"))
         self._attempts[caller] = _Attempt(snapshot, self._agrees(job))
 
     def on_swap(self, caller, changes):
@@ -175,7 +175,7 @@ class Model:
             require(self._answers.setdefault(job, told) == told, "a retry gets the first answer", job.label)
 
     def _is_overtaken(self, caller, snapshot):
-        began_us = (snapshot.began_us or caller.started_us) - self._tolerance_us
+        began_us = min(snapshot.began_us or caller.started_us, caller.started_us) - self._tolerance_us
         others = [other.began_us or started_us for other, started_us in self._snapshots if other is not snapshot]
         return began_us < max([self._scheduler.time_us - limits.HISTORY_US, *others])
 
@@ -184,7 +184,7 @@ class Model:
         if isinstance(error, UnavailableError):
             return "missing" not in str(error) and (caller.troubled or hurried)
         if isinstance(error, LockedError):
-            return self._locks or hurried
+            return self.locks or hurried
         if isinstance(error, DeleteGuardError):
             return "maxDeleteCount" in caller.job.options
         return any(text in str(error) for text in caller.job.refusals)
