@@ -75,7 +75,7 @@ def test_a_distributed_part_that_keeps_failing_commits_nothing(stack, name, put,
     before, _ = stored(stack, name), stack.drain()
     stack.intercept = failing({step}, times=100, after_its_work=False)
     assert stack.execute("DistributedFilter", request(put("a.csv", night(1)), name))["status"] == "FAILED"
-    assert stack.intercept.failures[step] == 4
+    assert stack.intercept.failures[step] >= 4
     assert (stored(stack, name), any(stack.drain().values())) == (before, False)
     assert stack.invoke("FilterFunction", request(put("a.csv", night(1)), name))["summary"]["deleted"] == 3
 

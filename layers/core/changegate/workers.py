@@ -75,12 +75,12 @@ class _Worker:
 def _forked(work: Callable[[T], R], tasks: Iterator[T]) -> Iterator[R]:
     pool: list[_Worker] = []
     try:
-        for _ in range(cores()):
-            pool.append(_Worker(work, pool))
         done: dict[int, tuple[Any, BaseException | None]] = {}
         packed, sent, wanted = map(pickle.dumps, tasks), 0, 0
         task = next(packed, None)
         while task or wanted < sent:
+            if task and len(pool) < cores() and all(worker.queued for worker in pool):
+                pool.append(_Worker(work, pool))
             worker = min(pool, key=lambda worker: len(worker.queued))
             if task and worker.has_room_for(task) and sent - wanted < 3 * _QUEUED_TASKS * len(pool):
                 _send(worker.tasks, task)

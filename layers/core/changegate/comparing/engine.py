@@ -48,7 +48,7 @@ class Setting(msgspec.Struct, frozen=True):
 
     @classmethod
     def guess(cls, question: Question, datasets: Sequence[Dataset]) -> Setting:
-        # Opening a workbook means reading it, which lets other threads run.
+        # Opening a workbook means reading it, in a process that a thread only waits for.
         blocks = list((overlapped if all(dataset.is_large for dataset in datasets) else map)(Dataset.peek, datasets))
         headers = [block.reader.names if block else None for block in blocks]
         return cls(

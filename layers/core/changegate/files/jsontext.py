@@ -66,9 +66,10 @@ def _check(raw: bytes, position: int) -> None:
     except RecursionError:
         raise too_deep(position) from None
     except (ValueError, ArithmeticError) as error:
-        raise Fault(
-            f"this is not a whole JSON record ({error}). Mend it, or export the file again.", position
-        ) from None
+        hint = _hint(raw[_byte_of(error) :])
+        if raw.lstrip().startswith(b"["):
+            hint = "If the file is one JSON array, name it .json or set the read option 'format'."
+        raise Fault(f"this is not a whole JSON record ({error}). {hint}", position) from None
     if type(value) is not dict:
         raise Fault("a record must be a JSON object.", position)
 
@@ -163,13 +164,21 @@ def _byte_of(error: Exception) -> int:
 def _malformed(error: Exception, path: str, offset: int) -> Fault:
     if _is_truncation(error):
         return CutFault("the JSON is cut off before its end. Export the file again.")
-    line, left = 1, offset + _byte_of(error)
+    line, left = 1, (at := offset + _byte_of(error))
     with open(path, "rb") as file:
         while left > 0 and (piece := file.read(min(left, limits.MIB))):
             line, left = line + piece.count(b"\n"), left - len(piece)
-    cause = re.sub(r" \(byte \d+\)", "", str(error))
-    hint = " If it has one record a line, name it .jsonl or set the read option 'format'." * ("trailing" in cause)
-    return Fault(f"{cause}, in line {line} at byte {offset + _byte_of(error)}.{hint}")
+        hint = _hint(file.read(16))
+    if "trailing characters" in (cause := re.sub(r" \(byte \d+\)", "", str(error))):
+        hint = "If it has one record a line, name it .jsonl or set the read option 'format'."
+    return Fault(f"{cause}, in line {line} at byte {at}. {hint}")
+
+
+def _hint(rest: bytes) -> str:
+    """The mend for what stands where the JSON stops making sense."""
+    if rest.startswith((b"NaN", b"Infinity", b"-Infinity")):
+        return "JSON has no NaN or Infinity: write null, or text."
+    return "JSON has no comments." if rest.startswith((b"/", b"#")) else "Mend it, or export the file again."
 
 
 def _text_start(spool: Spool) -> int:
@@ -191,7 +200,7 @@ def open_array(spool: Spool, options: ReadOptions) -> Array:
         return Array(path=spool.path, start=start + head.index(b"[") + 1)
     if first != b"{":
         wanted = "an object with recordsPath in it" if options.records_path else "an array of objects"
-        raise Fault(f"it {'does not hold' if first else 'is empty, and not'} {wanted}.")
+        raise Fault(f"it starts with {first.decode('latin-1')!r}, so it is not {wanted}." if first else "it is empty.")
     spool.fill()
     with open(spool.path, "rb") as file:
         whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))

@@ -10,9 +10,10 @@ from decimal import Decimal
 from itertools import islice
 from typing import Any, ClassVar
 
+import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum
 
-from changegate import limits
+from changegate import limits, workers
 from changegate.batch import Columns, Fault
 from changegate.errors import LimitError, listing
 from changegate.files import header
@@ -21,6 +22,7 @@ from changegate.files.spool import Spool, read_range
 from changegate.options import ReadOptions
 
 _BLOCK_CELLS = 40_000
+_SMALL_BYTES = limits.MIB
 _WIDE_COLUMN = re.compile(rb'c r="([A-Z]{2,3})')
 _ROW_NUMBER = re.compile(rb'row [^>]*?\br="(\d+)"')
 
@@ -36,7 +38,7 @@ class Sheet(Reader):
         columns = pickle.loads(read_range(self.path, block.start, block.end))
         span = len(columns[0])
         positions: Sequence[int] = range(span)
-        if all(any(map(_is_blank, column)) for column in columns):
+        if all(_may_have_blank(column) for column in columns):
             positions = [at for at, row in enumerate(zip(*columns)) if not all(map(_is_blank, row))]
         for n, (name, column) in enumerate(zip(self.header, columns)):
             if not name and not all(map(_is_blank, column)):
@@ -47,6 +49,11 @@ class Sheet(Reader):
 
 def _is_blank(cell: Any) -> bool:
     return cell is None or (type(cell) is str and not cell.strip())
+
+
+def _may_have_blank(column: Sequence[Any]) -> bool:
+    kinds = set(map(type, column))
+    return not all(map(str.strip, column)) if kinds == {str} else bool(kinds & {str, type(None)})
 
 
 def _value(cell: Any) -> Any:
@@ -67,6 +74,11 @@ def _values(column: Sequence[Any]) -> Sequence[Any]:
     kinds = set(map(type, column))
     if kinds <= {str, bool, int, type(None)}:
         return column
+    if kinds == {float}:
+        numbers = np.array(column)
+        # Numbers of at most 14 digits, as nearly all are, need no rounding.
+        if (abs(numbers) < 1e10).all() and (numbers.round(4) == numbers).all():
+            return [int(cell) if cell.is_integer() else cell for cell in column]
     known = {cell: _value(cell) for cell in set(column)} if bool not in kinds and CellError not in kinds else None
     return list(map(_value if known is None else known.__getitem__, column))
 
@@ -130,9 +142,15 @@ def _table(path: str, options: ReadOptions, keys: Sequence[str]) -> tuple[list[A
 
 
 def workbook_blocks(spool: Spool, options: ReadOptions, keys: Sequence[str]) -> Iterator[Block]:
-    spool.fill()
+    """A large workbook is read in a process of its own, beside any other, and its memory is then given back."""
+    fewest = 1 if spool.fill() > _SMALL_BYTES else 2
+    (blocks,) = workers.spread(lambda _: list(_laid_out(spool, options, keys)), [None], fewest=fewest)
+    yield from blocks
+
+
+def _laid_out(spool: Spool, options: ReadOptions, keys: Sequence[str]) -> Iterator[Block]:
     try:
-        if spool.read(0, 2) == b"PK":
+        if read_range(spool.path, 0, 2) == b"PK":
             _check_size(spool.path)
         table = _table(spool.path, options, keys)
     except (CalamineError, zipfile.BadZipFile, zipfile.zlib.error, EOFError) as error:  # type: ignore[attr-defined]
