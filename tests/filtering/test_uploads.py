@@ -64,3 +64,13 @@ def test_with_multipart_only_the_marker_starts_a_run(gate):
 def test_a_folder_marker_is_ignored(gate):
     upload = gate.upload("a.jsonl", records(1))
     assert gate.notify(msgspec.structs.replace(upload, uri=gate.ports.blobs.uri("incoming/shop/day/"))) == []
+
+
+def test_an_event_repeated_after_its_approval_raises_no_new_alarm(gate):
+    gate.configure(onDeleteGuard="hold")
+    gate.notify(gate.upload("a.jsonl", records(1)))
+    gate.notify(empty := gate.upload("b.jsonl", []))
+    gate.approve(empty.run_id)
+    gate.notify(empty)
+    assert gate.read(f"results/shop/{empty.run_id}.json")["summary"]["deleted"] == 1
+    assert gate.counts["HeldSnapshots"] == 1

@@ -10,6 +10,7 @@ from changegate.filtering.sweep import sweep
 from changegate.options import parse
 from changegate.snapshot.collection import Collection
 from changegate.snapshot.layers import MissingLayerError
+from tests.simulation.execution import Execution
 from tests.simulation.jobs import Job, Snapshot
 from tests.simulation.world import MASTER_KEY
 
@@ -88,6 +89,20 @@ def file_snapshot(world):
     world.start(filter_job(world, "file", records, options, Snapshot(frozenset(records)), source))
 
 
+@actor(1.5, snapshot=True)
+def distributed_snapshot(world):
+    records, run_id = world.change_source(), new_run_id(world)
+    options, snapshot = options_of(world) | {"runId": run_id}, Snapshot(frozenset(records), world.now_us)
+    request = {"source": put_file(world, f"exports/{run_id}.jsonl", records).address}
+    execution = Execution(
+        world, request | {"configuration": {"masterKey": MASTER_KEY, "idField": "id"} | options}, snapshot
+    )
+    job = Job("distributed", execution, records, snapshot, True, options)
+    job.then = lambda snapshot, outcome: offer_approval(world, snapshot, outcome)
+    world.model.locks = True  # Its lease is too long to be waited for.
+    world.start(job)
+
+
 @actor(3, snapshot=True)
 def paged_run(world):
     """With totalCount the pages go in any order. With isLast alone, the last waits until the others have succeeded."""
@@ -141,7 +156,9 @@ def upload(world):
         uri=world.blobs.uri(blob.address), version=blob.version, sequencer=f"{int(blob.version):X}", event_us=event_us
     )
     snapshot = Snapshot(frozenset(records), event_us, uploaded=True)
-    job = Job("upload", lambda ports: uploads.on_upload(ports, event)[0], records, snapshot, True, options)
+    job = Job(
+        "upload", lambda ports: next(iter(uploads.on_upload(ports, event)), None), records, snapshot, True, options
+    )
     job.then = lambda snapshot, outcome: offer_approval(world, snapshot, outcome, records)
     if world.chance(0.6):
         world.start(job)

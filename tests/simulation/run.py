@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, contextmanager
 
+from changegate.distributed import filter_steps, filter_tasks, parts, pile
 from changegate.filtering import delivery
 from changegate.snapshot import layers, sightings, stack
 from tests.simulation import actors
@@ -20,6 +21,9 @@ _CONSTANTS = [
     (stack, "_WORTH_FOLDING_BASE", (4, 1000)),
     (sightings, "_INLINE_IDS", (2, 400)),
     (delivery, "_WINDOW_BYTES", (400, 1 << 17)),
+    (parts, "PART_BYTES", (100, 1000)),
+    (filter_tasks, "SECTIONS", (2, 4)),
+    *((module, "LANES", (2,)) for module in (pile, filter_tasks, filter_steps)),
 ]
 
 
@@ -67,7 +71,7 @@ def _storm(world):
 def _last_snapshot(world):
     world.scheduler.calm = True
     world.waiting.clear()
-    world.jump(1000)  # The leases of the dead lapse.
+    world.jump(2000)  # The leases of the dead lapse.
     world.random.choice(actors.SNAPSHOTS)(world)
     world.scheduler.drain()
     world.finish_waiting()

@@ -43,7 +43,7 @@ def order(marks: Marks) -> Indices:
     packed.sort()
     tied = np.flatnonzero((packed[1:] ^ packed[:-1]) <= low)
     packed &= low
-    indices = packed.view(np.intp)
+    indices: Indices = packed.view(np.intp)
     if len(tied):
         involved = np.zeros(len(indices), np.bool_)
         involved[tied] = involved[tied + 1] = True

@@ -130,7 +130,7 @@ def cut(blobs: Sequence[Blob], read: ReadOptions) -> list[list[File]]:
             )
         else:
             # Even an empty file costs a request or two.
-            if (weight := weight + PART_BYTES // 500) > room:
+            if (weight := weight + 1 + PART_BYTES // 500) > room:
                 parts.append([])
                 room = size
             parts[-1].append(File(blob))

@@ -52,6 +52,7 @@ class Job(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
 
 class _Result(msgspec.Struct):
     upload: Upload
+    approved: bool = False
 
 
 # Starts work that is too large for one function, and says where it runs.
@@ -63,6 +64,8 @@ def on_upload(ports: Ports, upload: Upload, hand_over: HandOver | None = None) -
     results: list[dict[str, Any]] = []
     for master_key in _claimants(ports, upload):
         job = Job(master_key=master_key, upload=upload)
+        if (earlier := _result(ports, master_key, upload.run_id)) and earlier.approved:
+            continue  # A repeated event must not have it refused or held all over again.
         try:
             results += filter(None, [_run(ports, job, hand_over)])
         except ChangegateError as error:
@@ -93,11 +96,10 @@ def approve(ports: Ports, request: ApproveRequest, hand_over: HandOver | None = 
         )
         with Dataset.of_json(ports, [], "items") as nothing:
             return service.perform(ports, call, nothing)
-    try:
-        upload = msgspec.json.decode(ports.read(_result_key(request.master_key, run_id)), type=_Result).upload
-    except FileNotFoundError:
+    if not (result := _result(ports, request.master_key, run_id)):
         mend = "The runId is in the upload's result, or in the summary that said HELD."
-        raise ValidationError(f"'{request.master_key}' has no run '{run_id}' to approve. {mend}") from None
+        raise ValidationError(f"'{request.master_key}' has no run '{run_id}' to approve. {mend}")
+    upload = result.upload
     if upload.event_us < now_us - limits.HISTORY_US:
         raise ValidationError(f"run '{run_id}' has expired. Upload a new snapshot.")
     return _run(ports, Job(master_key=request.master_key, upload=upload, approved=True), hand_over)
@@ -144,7 +146,7 @@ def record_answer(ports: Ports, job: Job, answer: dict[str, Any]) -> None:
     # A repeated event finds its upload stale, which must not replace the account of what it did the first time.
     if answer["summary"]["status"] != "STALE" or not ports.blobs.stat(key):
         result = {name: value for name, value in answer.items() if name == "summary" or name.endswith("Uri")}
-        ports.blobs.put(key, encode(result | {"upload": job.upload}))
+        ports.blobs.put(key, encode(result | {"upload": job.upload, "approved": job.approved}))
 
 
 def record_refusal(ports: Ports, job: Job, code: str, message: str) -> None:
@@ -190,6 +192,13 @@ def _stored_configuration(ports: Ports, key: str) -> dict[str, Any]:
         raise ValidationError(f"it is not a JSON object in UTF-8 ({error}).") from None
     inner = given.get("configuration")
     return inner if len(given) == 1 and isinstance(inner, dict) else given
+
+
+def _result(ports: Ports, master_key: str, run_id: str) -> _Result | None:
+    try:
+        return msgspec.json.decode(ports.read(_result_key(master_key, run_id)), type=_Result)
+    except FileNotFoundError:
+        return None
 
 
 def _result_key(master_key: str, run_id: str) -> str:
