@@ -13,7 +13,7 @@ from changegate.files.reader import line_after
 from changegate.local.blobs import address_of
 from tests.support.catalogue import night, snapshot_of, without_run
 from tests.support.files import write
-from tests.support.gate import Gate
+from tests.support.gate import DAY, Gate, records
 
 EXECUTIONS = count()
 
@@ -139,3 +139,15 @@ def test_a_distributed_run_that_loses_its_lease_spares_what_a_rival_saw(gate, be
         return call()
 
     assert distributed(gate, gate.put("a.jsonl", night(1)), around)["deleted"] == ["k1", "k2"]
+
+
+@pytest.mark.parametrize("path", [distributed, lambda gate, source, **options: gate.filter(None, source, **options)])
+def test_a_stale_distributed_or_single_call_stays_stale_when_it_is_retried(gate, path):
+    source = gate.put("exports/old.jsonl", records(1, 2, stock=1))
+    slow = gate.before("stat", lambda: gate.snapshot(records(1, stock=2)), port="blobs")
+    assert path(slow, source, runId="monday")["summary"]["status"] == "STALE"
+    assert gate.changes() == [("created", "1")]
+    for seconds in (0, 2 * DAY):
+        gate.wait(seconds)
+        assert path(gate, source, runId="monday")["summary"]["status"] == "STALE"
+    assert gate.changes() == []

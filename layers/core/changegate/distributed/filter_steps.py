@@ -240,7 +240,7 @@ def _settled(work: Work, ledger: Ledger) -> Json | None:
         ledger.admit()
         if not ledger.is_stale():
             return None
-        outcome = Outcome(summary_of(ledger.call, "STALE", Tally(), Counts()))
+        outcome = ledger.collection.persist(lambda: ledger.first_answer() or ledger.skip_stale(), ledger.read)
     ledger.collection.release()
     return _deliver(work, ledger, outcome)
 

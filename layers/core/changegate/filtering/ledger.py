@@ -121,10 +121,14 @@ class Ledger:
         return Run(self.began_us, self._rules, self._configuration.id_fields, self.head.count)
 
     def skip_stale(self) -> Outcome | None:
-        """The run of a stale first page is stored, or its next page would begin it afresh without this one's ids."""
-        run = self.new_run().but(deletes=True) if self.call.form == "page" and not self.run else self.run
-        outcome = Outcome(summary_of(self.call, "STALE", Tally(), Counts()))
-        return outcome if self._configuration.dry_run or self._store(self._renewed(), run, None) else None
+        """A stale call's run is stored, or its retry or its next page would begin afresh as the newest snapshot."""
+        call, collection, run = self.call, self.collection, self.run
+        outcome, receipt = Outcome(summary_of(call, "STALE", Tally(), Counts())), None
+        if call.content and not call.upload and not run:
+            run = self.new_run().but(deletes=True, closed=call.form == "whole")
+            receipt = outcome if run.closed else None
+        head = self._renewed().but(lease=collection.head.rival(collection.holder, collection.ports.clock.now_us()))
+        return outcome if self._configuration.dry_run or self._store(head, run, receipt) else None
 
     def renew(self) -> bool:
         return self._store(self._renewed(), None, None)
