@@ -19,7 +19,9 @@ elif path.endswith(".xlsx"):
 else:
     import duckdb
 
-    [column.tolist() for column in duckdb.connect(config={"threads": 1}).read_parquet(path).fetchnumpy().values()]
+    rows = duckdb.connect(config={"threads": 1}).read_parquet(path)
+    while rows.fetchmany(2048):
+        pass
 if child:
     os.waitpid(child, 0)
 os._exit(0)

@@ -60,10 +60,15 @@ class Columns:
         return [dict(zip(names, row)) for row in rows]
 
 
+def suit_a_struct(names: Sequence[str]) -> bool:
+    """msgspec takes no field names that need escapes."""
+    return bool(names) and len(encode(joined := "".join(names))) == len(joined.encode()) + 2
+
+
 @lru_cache(maxsize=16)
 def _row_type(names: Sequence[str]) -> Any:
-    """A struct that encodes as the record would, without a dict for each row. Its names cannot need escapes."""
-    if not names or len(encode(joined := "".join(names))) > len(joined.encode()) + 2:
+    """A struct that encodes as the record would, without a dict for each row."""
+    if not suit_a_struct(names):
         return None
     fields = {f"f{n}": name for n, name in enumerate(names)}
     return msgspec.defstruct("Row", list(fields), rename=fields, gc=False)

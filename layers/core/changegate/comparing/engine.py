@@ -94,7 +94,7 @@ def run(
 ) -> tuple[Setting, Totals]:
     """Hands the listed records to `take` in result order. The setting that it returns is no longer a guess."""
     guessed = setting.sides()
-    marked, censuses = map(list, zip(*(_mark_verbatim(datasets, guessed) or map(_mark, datasets, guessed))))
+    marked, censuses = map(list, zip(*(verbatim.mark(datasets, guessed) or map(_mark, datasets, guessed))))
     if not setting.censuses:
         setting = msgspec.structs.replace(setting, censuses=censuses)
         if not all(map(Side.serves_for, guessed, setting.sides())):
@@ -118,13 +118,6 @@ def run(
         totals.mismatches.add(inspected.mismatches)
         take(inspected)
     return setting, totals
-
-
-def _mark_verbatim(datasets: Sequence[Dataset], sides: Sequence[Side]) -> list[tuple[Marks, Census]] | None:
-    try:
-        return [shortcut.mark(dataset) for shortcut, dataset in zip(verbatim.plan(datasets, sides) or (), datasets)]
-    except verbatim.Unlike:
-        return None
 
 
 def _mark(dataset: Dataset, side: Side) -> tuple[Marks, Census]:

@@ -72,6 +72,7 @@ class Side:
         self.rules = (question.target_rules if which == TARGET else question.rules).for_columns(pairing.columns)
         self.keys, self.like_filter = pairing.keys, question.like_filter
         self.stage = f"reading the {('source', 'target')[which]}"
+        self.mapped = bool(question.mappings)
         self._lifted = lifted_paths(question, which, other.header)
         self._renames = pairing.renames if which == TARGET else {}
         alike = (self.nature.table, self.nature.untyped) == (other.table, other.untyped)

@@ -3,6 +3,7 @@
 import codecs
 import mmap
 import re
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
@@ -93,26 +94,36 @@ class Inline(Reader):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Lines(TextReader):
+class JsonReader(TextReader):
+    @abstractmethod
+    def texts(self, block: Block) -> tuple[list[bytes], Sequence[int], int]:
+        """Each record's JSON, not yet checked, with the positions and the span."""
+
+    def load(self, block: Block) -> Loaded:
+        raws, positions, span = self.texts(block)
+        return Loaded(records_of(raws, positions), positions, span)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lines(JsonReader):
     unit: ClassVar[str] = "line"
 
     def boundary(self, window: bytes) -> int | None:
         return line_after(window)
 
-    def load(self, block: Block) -> Loaded:
+    def texts(self, block: Block) -> tuple[list[bytes], Sequence[int], int]:
         lines = lines_of(self.bytes_of(block))
-        positions: Sequence[int] = range(len(lines))
         if not any(map(bytes.isspace, lines)):
-            return Loaded(records_of(lines, positions), positions, len(lines))
-        positions = [at for at in positions if not lines[at].isspace()]
-        return Loaded(records_of([lines[at] for at in positions], positions), positions, len(lines))
+            return lines, range(len(lines)), len(lines)
+        positions = [at for at, line in enumerate(lines) if not line.isspace()]
+        return [lines[at] for at in positions], positions, len(lines)
 
     def pick(self, selection: Selection) -> Batch:
         return picked_records(list(map(bytes.strip, self.lines_at(selection))))
 
 
 @dataclass(frozen=True, kw_only=True)
-class Array(TextReader):
+class Array(JsonReader):
     """Blocks lie after the opening bracket. Each ends with a comma, and the last with the closing bracket."""
 
     unit: ClassVar[str] = "item"
@@ -130,9 +141,9 @@ class Array(TextReader):
                 start += _byte_of(error) - 2 if "trailing" in str(error) else 0
         return None
 
-    def load(self, block: Block) -> Loaded:
+    def texts(self, block: Block) -> tuple[list[bytes], Sequence[int], int]:
         raws = list(map(bytes, self._items(block)))
-        return Loaded(records_of(raws, range(len(raws))), range(len(raws)), len(raws))
+        return raws, range(len(raws)), len(raws)
 
     def pick(self, selection: Selection) -> Batch:
         items = (item for block, positions in selection for item in map(self._items(block).__getitem__, positions))
