@@ -19,7 +19,7 @@ elif path.endswith(".xlsx"):
 else:
     import duckdb
 
-    rows = duckdb.connect(config={"threads": 1}).read_parquet(path)
+    rows = duckdb.connect(config={"threads": 1}).execute("FROM read_parquet(?)", [path])
     while rows.fetchmany(2048):
         pass
 if child:

@@ -13,7 +13,6 @@ from operator import attrgetter
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from changegate import limits, marks
 from changegate.batch import Columns, Fault, suit_a_struct
@@ -123,7 +122,7 @@ def _scan(dataset: Dataset, marker: _Rows | _Objects) -> tuple[Marks, Census]:
 
 def _seldom_among(some: Marks, others: Marks) -> bool:
     sample = some[FINGERPRINT, :: max(1, some.shape[1] // _TELLING_RECORDS)]
-    return len(sample) >= _TELLING_RECORDS and np.isin(sample, others[FINGERPRINT]).mean() < 0.5
+    return len(sample) >= _TELLING_RECORDS and 2 * sum(one in others[FINGERPRINT] for one in sample) < len(sample)
 
 
 def _joined(pieces: Sequence[list[bytes]]) -> list[bytes]:

@@ -117,17 +117,21 @@ class Parquet(Reader):
         return Loaded(self._rows(block.start, block.end, "", positions), positions, len(positions))
 
     def verbatim(self, block: Block, runs: Runs, normalization: str, keys: int) -> Pieces:
-        select = ", ".join(self._piece(run, is_key=n < keys) for n, run in enumerate(runs))
+        select = ", ".join([*(self._key(run[0], alone=keys == 1) for run in runs[:keys]), *map(self._run, runs[keys:])])
         positions = range(block.end - block.start)
         return Pieces(self._columns(select, block.start, block.end, "", len(positions)), positions, len(positions))
 
-    def _piece(self, run: range, *, is_key: bool) -> str:
-        """A sort key is the cells' own bytes, arranged so that no two rows share one. To an id, null is empty."""
-        cells = [_quoted(self.stored_names[n]) for n in run]
-        if is_key:
-            text = f"coalesce({cells[0]}::VARCHAR, '')"
-            return f"encode(length(nfc_normalize({text})) || ':' || {text})"
-        return "create_sort_key(" + ", ".join(f"{cell}, 'ASC NULLS LAST'" for cell in cells) + ")"
+    def _key(self, column: int, *, alone: bool) -> str:
+        """To an id, null is empty."""
+        text = f"coalesce({_quoted(self.stored_names[column])}::VARCHAR, '')"
+        return f"encode({text})" if alone else f"encode(length(nfc_normalize({text})) || ':' || {text})"
+
+    def _run(self, run: range) -> str:
+        """A sort key is the cells' own bytes, arranged so that no two rows share one.
+
+        DuckDB's hash() would be faster, but texts that differ in only two characters often collide under it.
+        """
+        return "create_sort_key(" + ", ".join(f"{_quoted(self.stored_names[n])}, 'ASC NULLS LAST'" for n in run) + ")"
 
     def beginning(self, block: Block, records: int) -> Block:
         return block._replace(end=min(block.end, block.start + records))
