@@ -40,7 +40,13 @@ else:
         return settled
 
     delivery.settle = timing
-    ports = replace(embedded(state), queues=SqsQueues(clients), queue_addresses={"created": queue}, concurrent=True)
+    ports = replace(
+        embedded(state),
+        queues=SqsQueues(clients),
+        queue_addresses={"created": queue},
+        concurrent=True,
+        batch_messages=10,
+    )
     summary = api.filter_with(ports, file, configuration)["summary"]
     assert summary["status"] == "COMPLETED"
     seconds, sent = timed[0], summary["created"]

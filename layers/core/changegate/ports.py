@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
+import msgspec
+
 from changegate import limits
 
 if TYPE_CHECKING:
@@ -97,7 +99,7 @@ class Blobs(Protocol):
         """An address that opens in a browser without credentials."""
 
 
-class Message(NamedTuple):
+class Message(msgspec.Struct, frozen=True, gc=False):
     body: bytes
     event_id: str
     group: str
@@ -158,6 +160,7 @@ class Ports:
     queues: Queues
     queue_addresses: Mapping[str, str]
     allowed_queues: Sequence[str] = ()
+    batch_messages: int = 10
     clock: Clock = field(default_factory=Clock)
     concurrent: bool = True
     deadline_us: int | None = None

@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from decimal import Decimal
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 from unicodedata import normalize
 
@@ -52,7 +52,7 @@ def _exact(text: str) -> float | Decimal:
 
 encode: Callable[[Any], bytes] = msgspec.json.Encoder(decimal_format="number").encode
 encode_sorted: Callable[[Any], bytes] = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
-_canonical_decoder = msgspec.json.Decoder(float_hook=lru_cache(maxsize=1 << 13)(number))
+_canonical_decoder = msgspec.json.Decoder(float_hook=number)
 _exact_decoder = msgspec.json.Decoder(float_hook=_exact)
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
+from itertools import compress
+from operator import itemgetter
 from typing import IO, Any, cast
 
 import msgspec
@@ -20,7 +22,6 @@ from changegate.snapshot.head import Head, Owed
 CLAIM_US = 10 * limits.SECOND_US
 _MARK_EVERY_US = 3 * limits.SECOND_US
 _RESERVE_S = 4
-_BATCH_MESSAGES = 10
 _WINDOW_BYTES = 128 * 1024
 _SEND_ATTEMPTS = 3
 
@@ -134,17 +135,17 @@ def _batches(collection: Collection, owed: Owed, copy: IO[bytes] | None) -> Iter
 
 
 def _grouped(collection: Collection, lines: Sequence[bytes]) -> Iterator[tuple[bytes, list[Message]]]:
-    filling: dict[bytes, tuple[list[Message], int]] = {}
-    for line in lines:
-        kind, event_id = line[TYPE], line[EVENT_ID].decode()
-        body = line if len(line) <= limits.MESSAGE_BYTES else _with_item_uri(collection, line, event_id)
-        batch, size = filling.get(kind) or ([], 0)
-        if len(batch) == _BATCH_MESSAGES or size + len(body) > limits.MESSAGE_BYTES:
-            yield kind, batch
-            batch, size = [], 0
-        batch.append(Message(body, event_id, line[RECORD_HASH].decode()))
-        filling[kind] = batch, size + len(body)
-    yield from ((kind, batch) for kind, (batch, _) in filling.items())
+    """A window is far smaller than the largest batch, but for its last line. If that is large, it goes alone."""
+    kinds, most = list(map(itemgetter(TYPE), lines)), collection.ports.batch_messages
+    messages = [Message(line, line[EVENT_ID].decode(), line[RECORD_HASH].decode()) for line in lines]
+    large = messages.pop() if len(lines[-1]) > limits.MESSAGE_BYTES - _WINDOW_BYTES else None
+    for kind in dict.fromkeys(kinds):
+        alike = list(compress(messages, map(kind.__eq__, kinds)))
+        yield from ((kind, alike[start : start + most]) for start in range(0, len(alike), most))
+    if large and len(large.body) > limits.MESSAGE_BYTES:
+        large = msgspec.structs.replace(large, body=_with_item_uri(collection, large.body, large.event_id))
+    if large:
+        yield kinds[-1], [large]
 
 
 def _with_item_uri(collection: Collection, line: bytes, event_id: str) -> bytes:

@@ -18,5 +18,6 @@ def embedded(state: str | os.PathLike[str]) -> Ports:
         queues=FileQueues(root / "queues"),
         queue_addresses={kind: kind for kind in ("created", "updated", "deleted")},
         allowed_queues=("*",),
+        batch_messages=1000,
         concurrent=False,
     )
