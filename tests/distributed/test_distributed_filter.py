@@ -11,6 +11,7 @@ from changegate.errors import ChangegateError, LockedError
 from changegate.files.delimited import Delimited
 from changegate.files.reader import line_after
 from changegate.local.blobs import address_of
+from changegate.snapshot.collection import Collection
 from tests.support.catalogue import night, snapshot_of, without_run
 from tests.support.files import write
 from tests.support.gate import DAY, Gate, records
@@ -24,6 +25,9 @@ def distributed(gate, source, around=lambda event, call: call(), **options):
 
     request = {"source": source, "configuration": {"masterKey": gate.master_key, "idField": "id"} | options}
     return run_here(step, gate.ports, request, str(next(EXECUTIONS)))
+
+
+PATHS = distributed, lambda gate, source, **options: gate.filter(None, source, **options)
 
 
 def outcome(gate, call):
@@ -141,7 +145,23 @@ def test_a_distributed_run_that_loses_its_lease_spares_what_a_rival_saw(gate, be
     assert distributed(gate, gate.put("a.jsonl", night(1)), around)["deleted"] == ["k1", "k2"]
 
 
-@pytest.mark.parametrize("path", [distributed, lambda gate, source, **options: gate.filter(None, source, **options)])
+@pytest.mark.parametrize("path", PATHS)
+def test_an_open_run_spares_what_a_distributed_or_single_call_saw_since(gate, path):
+    gate.snapshot(records(1, 2, 4))
+    gate.filter(records(1), runId="r", deleted=True)
+    path(gate, gate.put("exports/some.jsonl", records(2, 3)), deleted=False)
+    assert gate.filter([], runId="r", deleted=True, isLast=True)["deleted"] == ["4"]
+
+
+def test_a_call_without_lock_waits_for_a_distributed_run(gate):
+    gate.snapshot(records(1))
+    running = Collection(gate.ports, gate.master_key)
+    running.read()
+    running.take_turn(1800)
+    assert gate.before("get", running.release, nth=30).filter(records(2))["created"] == records(2)
+
+
+@pytest.mark.parametrize("path", PATHS)
 def test_a_stale_distributed_or_single_call_stays_stale_when_it_is_retried(gate, path):
     source = gate.put("exports/old.jsonl", records(1, 2, stock=1))
     slow = gate.before("stat", lambda: gate.snapshot(records(1, stock=2)), port="blobs")

@@ -138,3 +138,16 @@ def test_a_prefix_deletes_only_when_it_is_known_to_be_whole(gate):
     gate.put("parts/_SUCCESS", [])
     assert gate.filter(source="parts/")["deleted"] == ["3"]
     assert gate.filter(source=gate.put("one.jsonl", records(1)), deleted=False)["deleted"] == []
+
+
+@pytest.mark.parametrize("option", ["excludedFields", "includedFields", "nullValues"])
+def test_half_a_character_in_an_option_is_refused(gate, option):
+    with pytest.raises(ValidationError, match=option):
+        gate.filter(records(1), **{option: ["\ud83d"]})
+
+
+def test_a_file_without_a_header_is_not_quoted_in_the_error(gate):
+    gate.ports.blobs.put("people.csv", b"7,Lamp,buyer@example.com\n8,Shelf,other@example.com\n")
+    with pytest.raises(ValidationError, match="no header row holds the key field 'id'") as refused:
+        gate.filter(source="people.csv")
+    assert "Lamp" not in str(refused.value)

@@ -121,3 +121,16 @@ def test_an_unchanged_page_on_a_warm_process_takes_three_round_trips(gate):
     gate.filter(records(1), **RUN)
     Gate(Overlapping(**given)).filter(records(2), **RUN)
     assert trips == ["get", "put", "swap"]
+
+
+def test_a_page_that_is_fetched_again_does_not_count_its_skipped_records_twice(gate):
+    gate.snapshot(records(1, 2))
+    run = {"runId": "r", "deleted": True, "totalCount": 3, "onMissingId": "skip", "excludedFields": "at"}
+    assert [gate.filter(records(1, None, at=at), **run)["summary"]["status"] for at in (1, 2)] == ["OPEN", "OPEN"]
+    assert gate.filter(records(2), **run)["summary"]["status"] == "COMPLETED"
+
+
+def test_a_repeated_item_does_not_make_up_the_total_count(gate):
+    gate.snapshot(records(1, 2, 3))
+    with pytest.raises(ValidationError, match="totalCount is 3, but the snapshot holds 2 records"):
+        gate.filter(records(1, 2, 2), deleted=True, totalCount=3)

@@ -1,7 +1,7 @@
 import msgspec
 import pytest
 
-from changegate.errors import ValidationError
+from changegate.errors import SourceError, ValidationError
 from changegate.filtering.uploads import Upload
 from tests.support.gate import DAY, records
 
@@ -74,3 +74,27 @@ def test_an_event_repeated_after_its_approval_raises_no_new_alarm(gate):
     gate.notify(empty)
     assert gate.read(f"results/shop/{empty.run_id}.json")["summary"]["deleted"] == 1
     assert gate.counts["HeldSnapshots"] == 1
+
+
+def test_a_multipart_upload_is_approved_only_with_the_parts_that_were_refused(gate):
+    gate.configure(multipart=True)
+    gate.snapshot(records(*range(100)))
+    gate.put("incoming/shop/day/1.jsonl", records(*range(30)))
+    other = gate.put("incoming/shop/day/2.jsonl", records(*range(50, 100)))
+    (refused,) = gate.notify(gate.upload("day/_SUCCESS", []))
+    gate.ports.blobs.delete([other])
+    for _ in range(2):
+        with pytest.raises(SourceError, match="not those that this run began with"):
+            gate.approve(refused["runId"])
+    gate.put(other, records(*range(50, 100)))
+    (refused,) = gate.notify(gate.upload("day/_SUCCESS", []))
+    assert gate.approve(refused["runId"])["summary"]["deleted"] == 20
+
+
+def test_approving_a_file_that_has_been_replaced_says_so(gate):
+    gate.snapshot(records(1))
+    upload = gate.upload("a.jsonl", [])
+    gate.notify(upload := msgspec.structs.replace(upload, etag=gate.ports.blobs.stat(upload.uri).tag))
+    gate.put("incoming/shop/a.jsonl", records(2))
+    with pytest.raises(ValidationError, match="has been replaced"):
+        gate.approve(upload.run_id)

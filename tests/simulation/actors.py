@@ -90,9 +90,11 @@ def file_snapshot(world):
 
 
 @actor(1.5, snapshot=True)
-def distributed_snapshot(world):
+def distributed_snapshot(world, deletes=True):
     records, run_id = world.change_source(), new_run_id(world)
     options, snapshot = options_of(world) | {"runId": run_id}, Snapshot(frozenset(records), world.now_us)
+    if not deletes:
+        options, snapshot = options | {"deleted": False}, None
     request = {"source": put_file(world, f"exports/{run_id}.jsonl", records).address}
     execution = Execution(
         world, request | {"configuration": {"masterKey": MASTER_KEY, "idField": "id"} | options}, snapshot
@@ -101,6 +103,11 @@ def distributed_snapshot(world):
     job.then = lambda snapshot, outcome: offer_approval(world, snapshot, outcome)
     world.model.locks = True  # Its lease is too long to be waited for.
     world.start(job)
+
+
+@actor(0.5)
+def distributed_without_deletions(world):
+    distributed_snapshot(world, deletes=False)
 
 
 @actor(3, snapshot=True)

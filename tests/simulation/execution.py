@@ -38,7 +38,7 @@ class Execution:
             while self._tasks:
                 filter_steps.step(ports, self._tasks[-1])
                 self._tasks.pop()
-            if self._state["step"] == "plan" and not self._answered:
+            if self._state["step"] == "plan" and self._snapshot and not self._answered:
                 self._snapshot.began_us = self._world.now_us
             self._state = filter_steps.step(ports, self._state)
             if "tasks" in self._state:

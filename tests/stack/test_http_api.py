@@ -14,7 +14,7 @@ from changegate.aws import background
 from changegate.aws.blobs import S3Blobs
 from changegate.aws.clients import Clients
 from changegate.demo.template import PROJECT
-from changegate.errors import LockedError
+from changegate.errors import LockedError, UnavailableError
 from tests.stack import calls
 from tests.stack.calls import csv_of, files, ids, items, respond, source
 from tools.openapi import document
@@ -195,3 +195,28 @@ def test_what_is_too_large_for_one_function_goes_to_the_distributed_machine(stac
     _, job = described(stack, "/filter", source(name, stack.put("large.csv", csv_of([1, 2]))))
     assert "distributed-filter" in job["execution"]
     assert finished(stack, job)[1]["summary"]["created"] == 2
+
+
+def test_an_id_in_the_query_does_not_wipe_the_collection(stack, http, name):
+    http("/filter", items(name, [{"id": 1}, {"id": 2}], publish=False))
+    assert http("/invalidate?externalId=1", {"masterKey": name})[0] == 400
+    assert http("/invalidate", {"masterKey": name})[1]["invalidated"] == 2
+
+
+def test_a_number_that_no_float_holds_is_refused(http, name):
+    assert http("/filter", json.dumps(items(name, [{"id": 1, "v": 0.5}])).replace("0.5", "1e999"))[0] == 400
+
+
+def test_a_job_that_is_retried_after_its_commit_still_has_its_answer(stack, name):
+    lost = [UnavailableError("lost.")]
+
+    def intercept(function, event, call):
+        answer = call()
+        if "source" in event and lost:
+            raise lost.pop()
+        return answer
+
+    stack.intercept = intercept
+    stack.put(f"files/{name}.csv", csv_of([1]))
+    _, job = described(stack, "/filter", source(name, f"files/{name}.csv", publish=False), Prefer="respond-async")
+    assert (finished(stack, job)[1]["summary"]["created"], lost) == (1, [])

@@ -72,3 +72,10 @@ def test_a_reconciliation_does_not_retry_a_refusal(stack, request_, error):
     called = []
     stack.intercept = lambda function, event, call: called.append(function) or call()
     assert (stack.execute("Reconciliation", request_)["error"], len(called)) == (error, 1)
+
+
+def test_a_sync_can_be_told_not_to_delete(stack, sync):
+    sync([{"id": 1}, {"id": 2}])
+    stack.drain()
+    assert sync([{"id": 1}], deleted=False)["status"] == "SUCCEEDED"
+    assert ids(stack) == [[], [], []]

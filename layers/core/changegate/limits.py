@@ -8,7 +8,7 @@ RECORD_BYTES = 16 * MIB
 NESTING_LEVELS = 200
 ID_BYTES = 2048
 COLUMNS = 16_384
-NAME_CHARACTERS = 256
+NAME_CHARACTERS = 255
 # An id together with what trackFields and keepFields store for its record.
 ENTRY_BYTES = 65_535
 HEADER_LINES = 1000

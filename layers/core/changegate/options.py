@@ -1,5 +1,6 @@
 """Reading requests: the option types that filter and compare share, and errors that name the option."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, TypeVar
@@ -15,6 +16,8 @@ M = TypeVar("M", bound="Options")
 Name = Annotated[str, Meta(min_length=1, max_length=limits.NAME_CHARACTERS, pattern=r"^[^\x00-\x1f\ud800-\udfff]*\Z")]
 Fields = Annotated[str | list[str], Meta(description="Field names or dotted paths, as an array or comma-separated")]
 Format = Literal["csv", "tsv", "json", "jsonl", "ndjson", "xlsx", "xls", "parquet"]
+_RECORDS = ("items", "a", "b", "sourceData", "targetData", "externalId", "externalIds")
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
 class Options(msgspec.Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fields=True):
@@ -65,6 +68,8 @@ def _prepared(given: dict[str, Any], model: type[Options]) -> dict[str, Any]:
             prepared[name] = _prepared(value, inner)
         elif value is not None:
             prepared[name] = value
+            if name not in _RECORDS and _HALF_CHARACTER.search(json.dumps(value, ensure_ascii=False, default=str)):
+                raise ValidationError(f"{name} holds half of a surrogate pair, which is not text.")
     return prepared
 
 

@@ -46,6 +46,9 @@ def post_filter(deployment: Deployment, request: Request) -> Any:
         source = parsed.source if isinstance(parsed, FilterRequest) else None
         return formats.find(blobs, blobs.admit(source), SourceError).blobs if source else []
 
+    if isinstance(parsed, FilterRequest) and parsed.source and parsed.configuration.run_id is None:
+        # The state machine retries, and only a retry with a runId gets the first answer.
+        body = body | {"configuration": body["configuration"] | {"runId": deployment.ports.clock.token()}}
     # An approval runs a whole snapshot again, and does not say how large that is.
     slow = isinstance(parsed, ApproveRequest)
     return background.hand_over(deployment, request, body, files, slow=slow) or _perform(deployment, parsed)

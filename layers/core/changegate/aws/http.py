@@ -2,8 +2,9 @@
 
 import base64
 import json
+import math
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 from urllib.parse import urlencode
 
 from changegate.aws.executions import Running
@@ -39,6 +40,8 @@ class Request:
         return any(name.lower() == "prefer" and "respond-async" in value for name, value in headers.items())
 
     def json(self) -> Any:
+        if any(not name.startswith("X-Amz-") for name in self.query):
+            raise ValidationError("this route takes no query parameters. Put the whole request in the body.")
         try:
             return body_of(self.event)
         except RecursionError:
@@ -64,7 +67,7 @@ def body_of(message: dict[str, Any]) -> Any:
     """The JSON in an event or a response. No body is an empty object."""
     body = message.get("body") or ""
     text = base64.b64decode(body).decode() if message.get("isBase64Encoded") else body
-    return json.loads(text.removeprefix("\ufeff") or "{}", parse_constant=_refuse_constant)
+    return json.loads(text.removeprefix("\ufeff") or "{}", parse_float=_finite, parse_constant=_finite)
 
 
 def refusal(error: ChangegateError) -> dict[str, Any]:
@@ -85,5 +88,7 @@ def _response(status: int, answer: Any, headers: dict[str, str] | None = None) -
     }
 
 
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not a JSON value")
+def _finite(text: str) -> float:
+    if not math.isfinite(value := float(text)):
+        raise ValueError("it holds NaN, Infinity or a number past 1e308")
+    return value

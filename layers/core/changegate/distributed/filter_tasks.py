@@ -27,7 +27,7 @@ from changegate.snapshot.collection import Collection
 from changegate.snapshot.entries import Entries
 from changegate.snapshot.head import Head, Layer
 from changegate.snapshot.layers import MissingLayerError, stored_bytes
-from changegate.snapshot.sightings import Sightings
+from changegate.snapshot.sightings import Sightings, record_sighting
 from changegate.snapshot.stack import Stack
 
 SECTIONS = 256
@@ -145,6 +145,8 @@ def diff_lane(work: Work) -> DiffReport:
                 continue
             except MissingLayerError:
                 return DiffReport(lost_layer=True)
+            if distinct.shape[1] and not call.outdates_earlier and not call.configuration.dry_run:
+                record_sighting(collection, call.run_id, distinct, as_layer=False)
             gone = delta.gone.take(~sightings.cover(delta.gone.marks)) if len(delta.gone) else delta.gone
             report.created, report.updated = (
                 report.created + delta.count(CREATED),

@@ -1,5 +1,6 @@
 """A table's header is the first row that holds the key fields."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -8,6 +9,8 @@ from changegate.batch import Fault
 from changegate.equality.paths import resolve
 from changegate.equality.values import compose
 from changegate.errors import LimitError, ValidationError, did_you_mean, listing
+
+_DATA = re.compile(r"^\W*\d|\d{3}|.@")
 
 
 def tidy(cells: Sequence[str]) -> tuple[str, ...]:
@@ -29,7 +32,12 @@ def checked(names: tuple[str, ...], number: int) -> tuple[str, ...]:
 def not_found(keys: Sequence[str], likeliest: Sequence[str]) -> Fault:
     names = list(filter(None, likeliest))
     lacking = next((key for key in keys if not holds(names, [key])), keys[0])
-    cause = f"no header row holds the key field '{lacking}'. The columns seem to be {listing(names)}."
+    cause = f"no header row holds the key field '{lacking}'."
+    # Lambda logs an error's message, so a row that may be a record is not quoted.
+    if any(map(_DATA.search, names)):
+        cause += " Check that name, and that the file has a header."
+    else:
+        cause += f" The columns seem to be {listing(names)}."
     return Fault(cause + did_you_mean(lacking, names), kind=ValidationError)
 
 

@@ -31,6 +31,11 @@ class Call(msgspec.Struct, frozen=True, kw_only=True):
     upload: UploadOrder | None = None
     approved: bool = False
 
+    @property
+    def outdates_earlier(self) -> bool:
+        """Then it need not record what it saw: any run that began before it is stale once it is applied."""
+        return self.form == "whole" and (self.deletes or self.upload is not None)
+
 
 def content_of(configuration: Configuration, run_id: str, parts: Iterable[bytes]) -> str:
     digest = xxh3_128(msgspec.json.encode([configuration, run_id], order="sorted"))

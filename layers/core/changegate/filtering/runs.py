@@ -54,7 +54,8 @@ class Run(Stored, frozen=True):
 
     def with_page(self, call: Call, new_ids: int, skipped: int) -> Run:
         total = self.total if self.total is not None else call.configuration.total_count
-        seen, skipped = self.seen + new_ids, self.skipped + skipped
+        # Records without an id cannot be told apart, and a page with no new id may be one that was fetched again.
+        seen, skipped = self.seen + new_ids, self.skipped + skipped if new_ids else max(self.skipped, skipped)
         if total is not None and seen > total:
             cause = f"this page brings run '{call.run_id}' to {seen:,} ids, past its totalCount of {total:,}."
             raise ValidationError(f"{cause} Start a new run with the right count.")

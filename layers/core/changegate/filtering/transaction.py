@@ -20,11 +20,10 @@ from changegate.filtering.ledger import Changes, Ledger
 from changegate.filtering.messages import Composer, Written, combine
 from changegate.filtering.runs import Run
 from changegate.marks import Marks
-from changegate.snapshot import sightings
 from changegate.snapshot.collection import Collection
 from changegate.snapshot.entries import Entries
 from changegate.snapshot.head import Layer, Owed, named_at_us
-from changegate.snapshot.sightings import Sightings
+from changegate.snapshot.sightings import Sightings, record_sighting
 from changegate.snapshot.stack import Stack
 
 _TURN_S = 10
@@ -100,7 +99,7 @@ class Transaction(AbstractContextManager["Transaction"]):
             return None
         if self._taken_in is None:
             self._taken_in = intake.take_in(self._dataset, self._configuration)
-            check_total(ledger.call, self._taken_in[1])
+            check_total(ledger.call, self._taken_in[1], inline=self._dataset.inline_json is not None)
             self._racing_since_us = self._ports.clock.now_us()
             if self._dataset.inline_json is None:
                 return None  # Reading files takes long enough for the head to be worth reading again.
@@ -230,15 +229,14 @@ class Transaction(AbstractContextManager["Transaction"]):
     def _store_ahead(self, incoming: Marks, run: Run | None, outcome: Outcome) -> bool:
         """Write, all at once, what the commit will refer to. Whether that included the sighting."""
         collection, staged, call = self._collection, self.staged, self.ledger.call
-        # A snapshot that is one call needs none: any run that began before it is stale once it is applied.
-        ordered = self.closes and not self.ledger.run and (call.deletes or call.upload is not None)
+        ordered = self.closes and not self.ledger.run and (call.deletes or call.outdates_earlier)
         # A page that was to close its run can find, after a lost race, that the run stays open and needs its ids.
         as_layer = call.form == "page" and run is not None and not run.closed
         sighted = self._seen_layer is not None if as_layer else self._sighted
         sights = not sighted and not ordered and incoming.shape[1] > 0
 
         def sight() -> None:
-            self._seen_layer = sightings.record(collection, call.run_id, incoming, as_layer=as_layer)
+            self._seen_layer = record_sighting(collection, call.run_id, incoming, as_layer=as_layer)
 
         def store_layer() -> None:
             if staged and staged.entries is not None:
@@ -285,8 +283,11 @@ class Transaction(AbstractContextManager["Transaction"]):
 
     def _was_committed(self) -> bool:
         """A swap that is retried after its reply was lost can fail on its own success."""
-        head, name = self._collection.head, self.staged and self.staged.name
-        return any(owed.outbox == name for owed in head.owed) or any(layer.name == name for layer in head.layers)
+        call, head, name = self.ledger.call, self._collection.head, self.staged and self.staged.name
+        if any(owed.outbox == name for owed in head.owed) or any(layer.name == name for layer in head.layers):
+            return True
+        # A snapshot without a runId may have stored nothing but the run that holds its deletions.
+        return self.closes and not call.content and runs.read(self._collection, call.run_id) is not None
 
     def _wants_turn(self) -> bool:
         if self._collection.head.is_held_by(self._collection.holder):
@@ -304,9 +305,12 @@ class Transaction(AbstractContextManager["Transaction"]):
             self._collection.take_turn(_TURN_S + min(size / 100_000, 200) * self.closes)
 
 
-def check_total(call: Call, tally: Tally) -> None:
-    """The only sure sign of an export that was cut at the end of a line."""
-    total = call.configuration.total_count
-    if call.form == "whole" and total is not None and total not in (tally.received, tally.distinct + tally.skipped):
-        cause = f"totalCount is {total:,}, but the snapshot holds {tally.received:,} records."
+def check_total(call: Call, tally: Tally, *, inline: bool = False) -> None:
+    """The only sure sign of an export that was cut at the end of a line.
+
+    A file's count may be of its rows. Among items, a repeat is more likely to stand where paging skipped a record.
+    """
+    total, distinct = call.configuration.total_count, tally.distinct + tally.skipped
+    if call.form == "whole" and total not in (None, distinct, distinct if inline and call.deletes else tally.received):
+        cause = f"totalCount is {total:,}, but the snapshot holds {distinct:,} records, not counting repeats."
         raise ValidationError(f"{cause} Check that the export is complete; pages need a runId.")

@@ -48,11 +48,14 @@ class Job(msgspec.Struct, frozen=True, kw_only=True, rename="camel"):
     master_key: str
     upload: Upload
     approved: bool = False
+    # A digest of the objects that it stood for, once they have been listed.
+    objects: str | None = None
 
 
 class _Result(msgspec.Struct):
     upload: Upload
     approved: bool = False
+    objects: str | None = None
 
 
 # Starts work that is too large for one function, and says where it runs.
@@ -102,7 +105,10 @@ def approve(ports: Ports, request: ApproveRequest, hand_over: HandOver | None = 
     upload = result.upload
     if upload.event_us < now_us - limits.HISTORY_US:
         raise ValidationError(f"run '{run_id}' has expired. Upload a new snapshot.")
-    return _run(ports, Job(master_key=request.master_key, upload=upload, approved=True), hand_over)
+    job = Job(master_key=request.master_key, upload=upload, approved=True, objects=result.objects)
+    if (answer := _run(ports, job, hand_over)) is None:
+        raise ValidationError(f"the file of run '{run_id}' has been replaced. Approve the newer upload's run.")
+    return answer
 
 
 def prepare(ports: Ports, job: Job) -> tuple[Call, Listing] | None:
@@ -116,6 +122,9 @@ def prepare(ports: Ports, job: Job) -> tuple[Call, Listing] | None:
     listing = formats.find(ports.blobs, ports.blobs.admit(uri), SourceError, version)
     if not configuration.multipart and not version and upload.etag not in ("", listing.blobs[0].tag):
         return None  # In a bucket without versions it has been overwritten, and the newer object has its own event.
+    if configuration.multipart and (job.approved or job.objects) and job.objects != _digest(listing):
+        mend = f"Write {SUCCESS} again when the export is complete."
+        raise SourceError(f"the files under {formats.shown(uri)} are not those that this run began with. {mend}")
     # EventBridge cuts its times to the second.
     uploaded_us = upload.event_us + (limits.SECOND_US if upload.event_us % limits.SECOND_US == 0 else 0)
     call = msgspec.structs.replace(
@@ -130,10 +139,12 @@ def prepare(ports: Ports, job: Job) -> tuple[Call, Listing] | None:
 
 
 def _run(ports: Ports, job: Job, hand_over: HandOver | None) -> dict[str, Any] | None:
-    with recording_refusal(ports, job):
+    with _recording_refusal(ports, job):
         prepared = prepare(ports, job)
-        if prepared is None:
-            return None
+    if prepared is None:
+        return None
+    job = msgspec.structs.replace(job, objects=_digest(prepared[1]))
+    with _recording_refusal(ports, job):
         if hand_over and sum(map(formats.weight_bytes, prepared[1].blobs)) > limits.UPLOAD_FUNCTION_BYTES:
             return {"masterKey": job.master_key, "runId": job.upload.run_id, "execution": hand_over(job)}
         answer: dict[str, Any] = service.filter_files(ports, *prepared)
@@ -141,22 +152,26 @@ def _run(ports: Ports, job: Job, hand_over: HandOver | None) -> dict[str, Any] |
     return answer
 
 
+def _digest(listing: Listing) -> str:
+    return xxh3_128_hexdigest(encode(listing.blobs))
+
+
 def record_answer(ports: Ports, job: Job, answer: dict[str, Any]) -> None:
     key = _result_key(job.master_key, job.upload.run_id)
     # A repeated event finds its upload stale, which must not replace the account of what it did the first time.
     if answer["summary"]["status"] != "STALE" or not ports.blobs.stat(key):
         result = {name: value for name, value in answer.items() if name == "summary" or name.endswith("Uri")}
-        ports.blobs.put(key, encode(result | {"upload": job.upload, "approved": job.approved}))
+        ports.blobs.put(key, encode(result | {"upload": job.upload, "approved": job.approved, "objects": job.objects}))
 
 
 def record_refusal(ports: Ports, job: Job, code: str, message: str) -> None:
     result = {"error": {"code": code, "message": message}, "runId": job.upload.run_id, "upload": job.upload}
-    ports.blobs.put(_result_key(job.master_key, job.upload.run_id), encode(result))
+    ports.blobs.put(_result_key(job.master_key, job.upload.run_id), encode(result | {"objects": job.objects}))
     ports.count("RefusedUploads", 1)
 
 
 @contextmanager
-def recording_refusal(ports: Ports, job: Job) -> Iterator[None]:
+def _recording_refusal(ports: Ports, job: Job) -> Iterator[None]:
     try:
         yield
     except ChangegateError as error:

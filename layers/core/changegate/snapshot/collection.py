@@ -41,6 +41,7 @@ class Collection:
         self.head = Head()
         self.token: str | None = None
         self._retired: list[Layer] = []
+        self._waited_s = 0.0
 
     def key(self, name: str = "head") -> Key:
         return Key(_PARTITION + self.master_key, name)
@@ -103,11 +104,14 @@ class Collection:
         now_us = self.ports.clock.now_us()
         lease = self.head.rival(self.holder, now_us)
         if lease is None:
+            self._waited_s = 0
             return False
         left_s = (lease.until_us - now_us) / limits.SECOND_US
-        if lease.exclusive or left_s > _LONGEST_WAIT_S or self.ports.remaining_s() < 2:
+        pause_s = max(_POLL_S, self._waited_s / 10)
+        if lease.exclusive or self._waited_s > _LONGEST_WAIT_S or self.ports.remaining_s() < 2 + pause_s:
             raise LockedError(f"another call has '{self.master_key}', for at most {left_s:.0f} s more. Retry.")
-        self.ports.clock.sleep(_POLL_S)
+        self.ports.clock.sleep(pause_s)
+        self._waited_s += pause_s
         return True
 
     def take_turn(self, seconds: float, *, exclusive: bool = False) -> None:

@@ -31,7 +31,7 @@ def _partition(collection: Collection) -> str:
     return f"sightings#{collection.slug}"
 
 
-def record(collection: Collection, run_id: str, seen: Marks, *, as_layer: bool) -> Layer | None:
+def record_sighting(collection: Collection, run_id: str, seen: Marks, *, as_layer: bool) -> Layer | None:
     """Note these sorted ids as seen now. Many go into a layer, which a paged run shares."""
     ports, now_us = collection.ports, collection.ports.clock.now_us()
     name = f"{now_us:014x}{ports.clock.token()[:10]}"
