@@ -1,12 +1,13 @@
-"""The shortcut for JSON gives the full reading's result, and hands over to it where it cannot be sure."""
+"""The shortcut gives the full reading's result, and hands over to it where it cannot be sure."""
 
 import json
 
+import duckdb
 import pytest
 
 from changegate.comparing import verbatim
 from changegate.comparing.service import compare
-from changegate.errors import ComparisonError
+from changegate.errors import ComparisonError, LimitError
 from changegate.files import reader
 from changegate.local.blobs import address_of
 
@@ -49,6 +50,7 @@ def against(request, ports, tmp_path, monkeypatch):
         (last(name="other"), {"fieldsToCompare": "size"}, 900, True),
         (last(id=899.0), {}, 900, False),
         (last(id=None), {}, 899, False),
+        (last(seen="[" * 500), {}, 900, False),
         (last(late=1), {}, 900, False),
         (LINES, {"fieldMappings": {"name": "seen", "seen": "name"}}, 0, False),
         ([json.dumps(row, ensure_ascii=False).encode() for row in ROWS], {}, 900, False),
@@ -64,3 +66,20 @@ def test_the_result_is_that_of_the_full_reading(against, lines, options, matched
 def test_a_field_that_is_left_out_must_still_be_json(against, seen, cause):
     with pytest.raises(ComparisonError, match=cause):
         against([*LINES[:-1], LINES[-1].replace(b'"seen": 899', b'"seen": ' + seen)])
+
+
+def test_a_field_that_is_left_out_must_still_be_shallow(against):
+    with pytest.raises(LimitError, match="900: a record nests deeper"):
+        against([*LINES[:-1], LINES[-1].replace(b'"seen": 899', b'"seen": ' + b"[" * 250 + b"]" * 250)])
+
+
+@pytest.mark.parametrize(
+    "kind", ["BOOLEAN", "TINYINT", "INTEGER", "BIGINT", "HUGEINT", "FLOAT", "DOUBLE", "DECIMAL(9, 2)", "VARCHAR"]
+)
+def test_one_parquet_column_of_any_type(ports, tmp_path, kind):
+    request = {"inputMode": "filePath", "uniqueKeys": "id"}
+    for name, rows in (("sourceFile", "(1, 1), (2, 1), (3, NULL)"), ("targetFile", "(1, 1), (2, 0), (3, 0)")):
+        path = tmp_path / f"{name}.parquet"
+        duckdb.sql(f"SELECT id, v::{kind} AS v FROM (VALUES {rows}) t(id, v)").write_parquet(str(path))
+        request[name] = address_of(path)
+    assert [one["status"] for one in compare(ports, request)["detailedResult"]] == ["matched", "mismatch", "mismatch"]

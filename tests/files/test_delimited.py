@@ -96,6 +96,8 @@ def test_other_refusals(read):
         read("a.csv", PLAIN, encoding="klingon")
     with pytest.raises(SourceError, match=r"\.parquet"):
         read("a.pdf", PLAIN)
+    with pytest.raises(SourceError, match="not an encoding"):
+        read("a.csv", PLAIN, encoding="hex")
     with pytest.raises(SourceError, match="cut off"):
         read("a.csv.gz", gzip.compress(PLAIN.encode())[:-3])
 
@@ -121,6 +123,9 @@ def test_limits(read, monkeypatch):
     assert len(read("a.csv", "id," + ",".join(map(str, range(2000))) + "\n" + "1," * 2000 + "1\n")[0]) == 2001
     with pytest.raises(LimitError, match="unpacks"):
         read("a.csv.gz", gzip.compress(b"id\n" + b" " * 10_000_000 + b"\n" + (b" " * 999 + b"\n") * 10_000))
+    # Refused on the way, before the damaged end that would dilute the ratio.
+    with pytest.raises(LimitError, match="unpacks"):
+        read("a.csv.gz", gzip.compress(b"id\n" + (b"x" * 999 + b"\n") * 40_000) + b"?" * 1_000_000)
     monkeypatch.setattr(limits, "RECORD_BYTES", 500_000)
     for size in (600_000, 3_000_000):
         with pytest.raises(LimitError, match="larger than"):

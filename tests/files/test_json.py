@@ -64,6 +64,9 @@ def test_half_an_emoji_is_handed_on(gate, name):
         ("a.json", LINES, r"\.jsonl"),
         ("a.json", "", "empty"),
         ("a.json", '{"id": 1}', "recordsPath"),
+        ("a.json", '{"data": {"items": [{"id": 1}]}, "errors": []}', "recordsPath"),
+        ("a.json", '{"columns": ["id"], "data": [[1]], "warnings": []}', "recordsPath"),
+        ("a.json", '[{"id": 1e99999999999999999999}]', "exponent"),
         ("a.json", json.dumps(RECORDS).encode("utf-16"), "'encoding'"),
     ],
 )

@@ -3,7 +3,7 @@ from decimal import Decimal
 import duckdb
 import pytest
 
-from changegate.errors import SourceError, ValidationError
+from changegate.errors import LimitError, SourceError, ValidationError
 from changegate.files import parquet
 
 VALUES = {
@@ -52,6 +52,12 @@ def test_every_row_of_every_group(numbered, stored, monkeypatch):
     monkeypatch.setattr(parquet, "_BLOCK_CELLS", 700)
     assert numbered(stored("SELECT range AS id FROM range(5000)")) == {n + 1: {"id": n} for n in range(5000)}
     assert numbered(stored("SELECT range AS id FROM range(0)")) == {}
+
+
+def test_a_tiny_file_of_countless_rows_is_refused(read, tmp_path):
+    duckdb.sql("SELECT 1 AS id FROM range(10_000_000)").write_parquet(str(tmp_path / "a.parquet"))
+    with pytest.raises(LimitError, match="unpacks"):
+        read("a.parquet")
 
 
 def test_refusals(read, stored, tmp_path):

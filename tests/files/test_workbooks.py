@@ -55,13 +55,27 @@ def test_damaged_workbooks(read, tmp_path):
             read("b.xlsx", content)
 
 
-def test_workbooks_that_would_exhaust_memory(read, tmp_path):
+@pytest.mark.parametrize("stray", ["XFD1048576", "Z1048576"])
+def test_a_stray_cell_that_would_exhaust_memory(read, tmp_path, stray):
     with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
         sheet = book.add_worksheet()
         sheet.write("A1", "id")
-        sheet.write("XFD1048576", 1)
-    with pytest.raises(LimitError, match="XFD1048576"):
+        sheet.write(stray, 1)
+    with pytest.raises(LimitError, match="stray cells"):
         read("a.xlsx")
+
+
+def test_a_far_cell_that_is_only_formatted_is_no_obstacle(read, tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["id", 1])
+        sheet.write_blank("XFD1048576", None, book.add_format({"bold": True}))
+    assert read("a.xlsx") == [{"id": 1}]
+
+
+def test_workbooks_that_unpack_too_far(read, tmp_path):
+    with pytest.raises(LimitError, match="more memory"):
+        read(workbook(tmp_path / "a.xlsx", Sheet=[["id"], *[["x" * 32_000]] * 40_000]).name)
     with zipfile.ZipFile(workbook(tmp_path / "b.xlsx", Sheet=[["id"]]), "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/padding.xml", bytes(30_000_000))
     with pytest.raises(LimitError, match="unpacks"):

@@ -13,6 +13,17 @@ def run(seeds):
     return [simulate(seed) for seed in seeds]
 
 
+def breaks(rule, seeds):
+    """Whether some seed fails on this rule. A broken product may well break others first."""
+    for seed in seeds:
+        try:
+            simulate(seed)
+        except SeedFailed as failure:
+            if rule in str(failure):
+                return True
+    return False
+
+
 @pytest.mark.parametrize("first", range(0, 300, 100))
 def test_the_promises_hold(first):
     worlds = run(range(first, first + 100))
@@ -64,11 +75,9 @@ def test_it_catches_unchanged_ids_not_counted_as_seen(monkeypatch):
         return store_ahead(self, incoming[:, find(incoming, changed) >= 0], *more)
 
     monkeypatch.setattr(Transaction, "_store_ahead", only_changed)
-    with pytest.raises(SeedFailed, match="no deletion is invented"):
-        run(range(300))
+    assert breaks("no deletion is invented", range(300))
 
 
 def test_it_catches_a_snapshot_that_spares_nothing(monkeypatch):
     monkeypatch.setattr(sightings.Sightings, "cover", lambda self, doomed: doomed[0] != doomed[0])
-    with pytest.raises(SeedFailed, match="what another call saw later is spared"):
-        run(range(1000))
+    assert breaks("what another call saw later is spared", range(1000))

@@ -6,6 +6,7 @@ import gc
 import os
 import pickle
 import select
+import sys
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -39,6 +40,31 @@ def spread(work: Callable[[T], R], tasks: Iterable[T], *, fewest: int = 6) -> It
     if len(first) < fewest or cores() == 1:
         return map(work, chain(first, tasks))
     return _forked(work, chain(first, tasks))
+
+
+def confined(call: Callable[[], R], memory_bytes: int) -> R:
+    """The result of a call in a process of its own, or MemoryError if that needs more memory than this, or dies."""
+
+    def limited(_: None) -> R:
+        import resource
+
+        with open("/proc/self/statm") as pages:
+            most = int(pages.read().split()[0]) * resource.getpagesize() + memory_bytes
+        soft, hard = resource.getrlimit(resource.RLIMIT_AS)
+        resource.setrlimit(resource.RLIMIT_AS, (most if soft < 0 else min(most, soft), hard))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        # Rust's last words may quote the data, and its backtrace hangs when memory is short.
+        os.environ["RUST_BACKTRACE"] = "0"
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        return call()
+
+    if sys.platform != "linux":
+        return call()
+    try:
+        (result,) = _forked(limited, iter([None]))
+    except UnavailableError:
+        raise MemoryError from None
+    return result
 
 
 class _Worker:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from changegate.cli.arguments import parser
-from changegate.errors import ChangegateError
+from changegate.errors import ChangegateError, LimitError
 
 FAILED = 2
 
@@ -24,6 +24,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return FAILED
     except (ChangegateError, OSError) as error:
         print(error, file=sys.stderr)
+        return FAILED
+    except MemoryError:
+        print(LimitError("memory ran out. Allow more, or split the files."), file=sys.stderr)
         return FAILED
     except KeyboardInterrupt:
         return 130

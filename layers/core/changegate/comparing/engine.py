@@ -48,8 +48,7 @@ class Setting(msgspec.Struct, frozen=True):
 
     @classmethod
     def guess(cls, question: Question, datasets: Sequence[Dataset]) -> Setting:
-        # Opening a workbook means reading it, in a process that a thread only waits for.
-        blocks = list((overlapped if all(dataset.is_large for dataset in datasets) else map)(Dataset.peek, datasets))
+        blocks = list((overlapped if all(one.is_slow_to_open for one in datasets) else map)(Dataset.peek, datasets))
         headers = [block.reader.names if block else None for block in blocks]
         return cls(
             question, [nature_of(blocks[n], lifted_paths(question, n, headers[1 - n])) for n in (SOURCE, TARGET)]

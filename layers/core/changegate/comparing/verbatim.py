@@ -14,14 +14,14 @@ from typing import Any
 
 import msgspec
 
-from changegate import limits, marks
+from changegate import marks
 from changegate.batch import Columns, Fault, suit_a_struct
 from changegate.comparing.pairing import Census
 from changegate.comparing.side import SOURCE, TARGET, Side
 from changegate.equality.fingerprint import hashes
 from changegate.equality.values import compose, encode
 from changegate.files.dataset import Dataset
-from changegate.files.jsontext import JsonReader
+from changegate.files.jsontext import JsonReader, may_exceed_limits
 from changegate.files.reader import Block, Reader, Runs
 from changegate.marks import FINGERPRINT, PLACE, Marks
 
@@ -74,7 +74,7 @@ class _Objects:
         if not isinstance(block.reader, JsonReader):
             raise _Unlike
         raws, positions, span = block.reader.texts(block)
-        if max(map(len, raws), default=0) > limits.RECORD_BYTES:
+        if may_exceed_limits(raws):
             raise _Unlike
         try:
             if not all(map(bytes.isascii, raws)):

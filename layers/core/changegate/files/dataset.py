@@ -106,8 +106,9 @@ class Dataset(AbstractContextManager["Dataset"]):
         return os.path.commonprefix(list(self.names)).rpartition("/")[0] + "/"  # noqa: RUF071
 
     @property
-    def is_large(self) -> bool:
-        return bool(self._files) and self._files[0].blob.size > limits.MIB
+    def is_slow_to_open(self) -> bool:
+        """Opening a workbook means reading it, in a process that a thread only waits for."""
+        return any(blob.size > limits.MIB and formats.is_workbook(blob.address) for blob, _ in self._files[:1])
 
     @property
     def inline_json(self) -> list[bytes] | None:

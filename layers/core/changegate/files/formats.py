@@ -65,6 +65,10 @@ def is_packed(address: str) -> bool:
     return address.lower().endswith(".gz")
 
 
+def is_workbook(address: str) -> bool:
+    return _extension(address) in ("xlsx", "xls")
+
+
 def can_split(address: str, options: ReadOptions) -> bool:
     """Whether byte ranges of the file can be read apart."""
     plain = not is_packed(address) and (options.encoding or "utf8").lower().replace("-", "") in ("utf8", "utf8sig")

@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from changegate import limits
-from changegate.batch import Batch, CutFault, Fault, RecordFault, Records
+from changegate.batch import Batch, CutFault, Fault, Records
 from changegate.equality import paths
 from changegate.equality.values import decode_canonical, depth, mask_surrogates, one_line, unmask_surrogates
 from changegate.errors import LimitError, listing
@@ -35,7 +35,7 @@ def too_deep(position: int | None = None) -> Fault:
 def records_of(raws: list[bytes], positions: Sequence[int]) -> Records:
     try:
         values = decode_canonical(raws)
-        sound = set(map(type, values)) <= {dict} and max(map(len, raws), default=0) <= limits.RECORD_BYTES
+        sound = set(map(type, values)) <= {dict} and not may_exceed_limits(raws)
     except (ValueError, ArithmeticError, RecursionError):
         sound = False
     for raw, position in () if sound else zip(raws, positions):
@@ -44,16 +44,17 @@ def records_of(raws: list[bytes], positions: Sequence[int]) -> Records:
 
 
 def picked_records(raws: list[bytes]) -> Records:
-    """Measuring depth costs too much to do for every record, but whatever is handed on is picked first."""
-    records, most = Records(decode_canonical(raws), raws), limits.NESTING_LEVELS
-    for index, raw in enumerate(raws):
-        if len(raw) > 2 * most and _brackets(raw) > most and depth(records.values[index]) > most:
-            raise RecordFault(too_deep().cause, index, LimitError)
-    return records
+    return Records(decode_canonical(raws), raws)
 
 
-def _brackets(raw: bytes) -> int:
-    return raw.count(b"[") + raw.count(b"{")
+def may_exceed_limits(raws: list[bytes]) -> bool:
+    """A quick look at size and depth, which takes brackets inside text for real ones."""
+    longest = max(map(len, raws), default=0)
+    if longest <= 2 * limits.NESTING_LEVELS or longest > limits.RECORD_BYTES:
+        return longest > limits.RECORD_BYTES
+    text = np.frombuffer(b"".join(raws), np.uint8) | 0x20  # Square brackets become curly ones, either side of "|".
+    levels = np.cumsum(ord("|") - text[np.flatnonzero((text == ord("{")) | (text == ord("}")))].astype(np.int32))
+    return bool((levels - np.minimum.accumulate(np.minimum(levels, 0))).max(initial=0) > limits.NESTING_LEVELS)
 
 
 def _check(raw: bytes, position: int) -> None:
@@ -66,13 +67,17 @@ def _check(raw: bytes, position: int) -> None:
         raise not_text(None, position) from None
     except RecursionError:
         raise too_deep(position) from None
-    except (ValueError, ArithmeticError) as error:
+    except ArithmeticError:
+        raise Fault("a number's exponent is out of range. Write it as text.", position) from None
+    except ValueError as error:
         hint = _hint(raw[_byte_of(error) :])
         if raw.lstrip().startswith(b"["):
             hint = "If the file is one JSON array, name it .json or set the read option 'format'."
         raise Fault(f"this is not a whole JSON record ({error}). {hint}", position) from None
     if type(value) is not dict:
         raise Fault("a record must be a JSON object.", position)
+    if depth(value) > limits.NESTING_LEVELS:
+        raise too_deep(position)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -246,8 +251,10 @@ def _wrapped(text: Any, path: str | None) -> Any:
         arrays = {
             name: found[1] for name, raw in members.items() if (found := _ARRAY_OF_OBJECTS.match(memoryview(raw)))
         }
-        # An empty "errors" beside the records is no rival for them.
-        names = [name for name, first in arrays.items() if first == b"{"] or list(arrays)
+        # An empty "errors" beside the records is no rival for them, wherever they may lie.
+        names = [name for name, first in arrays.items() if first == b"{"]
+        if not names and not any(b"[" in bytes(raw) for name, raw in members.items() if name not in arrays):
+            names = list(arrays)
         if len(names) == 1:
             return members[names[0]]
         held = f"several arrays of objects, {listing(names)}" if names else f"no array of objects in {listing(members)}"

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -21,6 +22,7 @@ from changegate.files.reader import Block, ByteRange, Loaded, Pieces, Reader, Ru
 from changegate.files.spool import Spool
 
 _BLOCK_CELLS = 800_000
+_ROW_BYTES = 32
 _BLOCK_BYTES = 32 * limits.MIB
 _SETTINGS: dict[str, Any] = {"threads": 1, "autoinstall_known_extensions": False, "autoload_known_extensions": False}
 # DuckDB rounds decimals on their way into JSON, so they go in as text behind this noncharacter and are unquoted after.
@@ -44,7 +46,7 @@ def _database() -> Iterator[duckdb.DuckDBPyConnection]:
     except duckdb.OutOfMemoryException:
         raise Fault("one of its row groups does not fit in memory. Write smaller ones.", kind=LimitError) from None
     except duckdb.Error as error:
-        cause = str(error).partition("\n")[0].partition("'")[0].strip()
+        cause = re.sub(" ?'.*'", "", str(error).partition("\n")[0])
         raise Fault(f"it is not a Parquet file that can be read ({cause}). Export it again.") from None
 
 
@@ -131,7 +133,10 @@ class Parquet(Reader):
 
         DuckDB's hash() would be faster, but texts that differ in only two characters often collide under it.
         """
-        return "create_sort_key(" + ", ".join(f"{_quoted(self.stored_names[n])}, 'ASC NULLS LAST'" for n in run) + ")"
+        cells = [_quoted(self.stored_names[n]) for n in run]
+        # The key of narrow numbers alone would be a number itself.
+        cells += ["''"] * ("VARCHAR" not in (self.storage[n] for n in run))
+        return "create_sort_key(" + ", ".join(f"{cell}, 'ASC NULLS LAST'" for cell in cells) + ")"
 
     def beginning(self, block: Block, records: int) -> Block:
         return block._replace(end=min(block.end, block.start + records))
@@ -169,6 +174,8 @@ def _reader(path: str, keys: Sequence[str]) -> Parquet:
         relation = database.sql(f"FROM {_source(path)}")
         stored, kinds = relation.columns, relation.types
     names = header.checked(header.tidy(stored), 1)
+    if "file_row_number" in map(str.lower, stored):
+        raise Fault("the column name file_row_number is reserved. Rename the column or leave it out.")
     if nested := any(kind.id in _NESTED for kind in kinds):
         fields = (f"{_literal(name)}: {_json(_quoted(s), kind)}" for name, s, kind in zip(names, stored, kinds))
         select = f"to_json({{{', '.join(fields)}}})::VARCHAR"
@@ -206,7 +213,8 @@ def parquet_blocks(spool: Spool, keys: Sequence[str], part: ByteRange | None) ->
             " least(nullif(dictionary_page_offset, 0), data_page_offset) AS start"
             f" FROM parquet_metadata({_literal(glob.escape(spool.path))})) GROUP BY row_group_id ORDER BY row_group_id"
         ).fetchall()
-    if sum(g[1] for g in groups) > max(256 * limits.MIB, size * limits.UNPACK_RATIO):
+    # A run of equal values takes no room even before it is compressed, but each of its rows does once it is read.
+    if sum(g[1] + g[0] * _ROW_BYTES for g in groups) > max(256 * limits.MIB, size * limits.UNPACK_RATIO):
         raise Fault(f"it unpacks to over {limits.UNPACK_RATIO} times its size.", kind=LimitError)
     yield Block(reader, 0, 0)  # So that a file without rows still has its columns.
     first = 0

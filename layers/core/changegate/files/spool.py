@@ -25,6 +25,19 @@ def read_range(path: str, start: int, end: int) -> bytes:
         return file.read(end - start)
 
 
+class _Counted(io.RawIOBase):
+    """Read in small pieces, so that the count stays close to what has been unpacked."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream, self.count = stream, 0
+
+    def readinto(self, buffer: Any) -> int:
+        piece = self._stream.read(min(len(buffer), 32 * 1024))
+        buffer[: len(piece)] = piece
+        self.count += len(piece)
+        return len(piece)
+
+
 class Local:
     """A file that is all there."""
 
@@ -46,7 +59,8 @@ class Spool(Local):
     def __init__(self, blobs: Blobs, blob: Blob, scratch: str, *, packed: bool, encoding: str | None) -> None:
         self._blobs, self.blob, self._packed = blobs, blob, packed
         try:
-            self._encoding = None if b"".decode(encoding or "utf-8") or _is_utf8(encoding) else encoding
+            "a".encode(encoding or "utf-8")  # Unlike a look-up, this refuses codecs that are not for text.
+            self._encoding = None if _is_utf8(encoding) else encoding
         except LookupError:
             raise Fault(f"'{encoding}' is not an encoding. Try utf-8, cp1252 or utf-16.") from None
         # Whether its offsets are those of the object, so that any range can be fetched alone.
@@ -56,6 +70,7 @@ class Spool(Local):
         self._filled, self._ended = (blob.size, True) if in_place else (0, False)
         self._open = ExitStack()
         self._stream: IO[Any] | None = None
+        self._gzip: _Counted | None = None
         if not in_place:
             open(scratch, "wb").close()
 
@@ -65,7 +80,7 @@ class Spool(Local):
             self._write(self._filled, piece)
             self._filled += len(piece)
             self._ended = not piece
-            if self._filled > max(limits.UNPACK_FREE_BYTES, self.blob.size * limits.UNPACK_RATIO):
+            if self._gzip and self._filled > max(limits.UNPACK_FREE_BYTES, self._gzip.count * limits.UNPACK_RATIO):
                 cause = f"it unpacks to over {limits.UNPACK_RATIO} times its size. If that is right, send it unpacked."
                 raise Fault(cause, kind=LimitError)
         return int(min(end, self._filled))
@@ -86,7 +101,8 @@ class Spool(Local):
             if self._packed:
                 from isal.igzip import IGzipFile
 
-                stream = IGzipFile(fileobj=stream)  # type: ignore[no-untyped-call]
+                self._gzip = _Counted(stream)
+                stream = IGzipFile(fileobj=self._gzip)  # type: ignore[no-untyped-call]
             self._stream = io.TextIOWrapper(stream, self._encoding, newline="") if self._encoding else stream
         assert self._stream
         try:

@@ -1,7 +1,6 @@
 """Excel workbooks. The sheet is read once, and laid out in a scratch file as blocks of columns."""
 
 import pickle
-import re
 import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -22,9 +21,6 @@ from changegate.files.spool import Spool, read_range
 from changegate.options import ReadOptions
 
 _BLOCK_CELLS = 40_000
-_SMALL_BYTES = limits.MIB
-_WIDE_COLUMN = re.compile(rb'c r="([A-Z]{2,3})')
-_ROW_NUMBER = re.compile(rb'row [^>]*?\br="(\d+)"')
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,28 +80,12 @@ def _values(column: Sequence[Any]) -> Sequence[Any]:
 
 
 def _check_size(path: str) -> None:
-    """Refuse what would exhaust memory inside calamine, which holds a sheet as a full rectangle of cells."""
     with zipfile.ZipFile(path) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
         packed = sum(member.compress_size for member in archive.infolist())
-        if unpacked > min(limits.WORKBOOK_BYTES, max(limits.UNPACK_FREE_BYTES, packed * limits.UNPACK_RATIO)):
-            most = f"{limits.WORKBOOK_BYTES // limits.MIB:,} MiB or {limits.UNPACK_RATIO} times its size"
-            raise Fault(f"the workbook unpacks to more than {most}. Save it as CSV.", kind=LimitError)
-        for member in archive.infolist():
-            rows, letters = 0, {b"Z"}
-            with archive.open(member) as stream:
-                # Reading to the end also shows whether the size that the archive states is true.
-                while piece := stream.read(4 * limits.MIB):
-                    letters.update(_WIDE_COLUMN.findall(piece))
-                    if found := _ROW_NUMBER.match(piece, max(0, piece.rfind(b"<row ")) + 1):
-                        rows = max(rows, int(found[1]))
-            widest = max(letters, key=lambda name: (len(name), name))
-            columns = sum((letter - 64) * 26**n for n, letter in enumerate(reversed(widest))) if len(widest) > 1 else 1
-            if rows * columns > limits.WORKBOOK_CELLS:
-                cause = (
-                    f"a sheet reaches cell {widest.decode()}{rows}, which spans over {limits.WORKBOOK_CELLS:,} cells."
-                )
-                raise Fault(f"{cause} Clear stray cells, or save it as CSV.", kind=LimitError)
+    if unpacked > min(limits.WORKBOOK_BYTES, max(limits.UNPACK_FREE_BYTES, packed * limits.UNPACK_RATIO)):
+        most = f"{limits.WORKBOOK_BYTES // limits.MIB:,} MiB or {limits.UNPACK_RATIO} times its size"
+        raise Fault(f"the workbook unpacks to more than {most}. Save it as CSV.", kind=LimitError)
 
 
 def _sheets(book: CalamineWorkbook, wanted: str | int | None) -> list[str]:
@@ -142,10 +122,13 @@ def _table(path: str, options: ReadOptions, keys: Sequence[str]) -> tuple[list[A
 
 
 def workbook_blocks(spool: Spool, options: ReadOptions, keys: Sequence[str]) -> Iterator[Block]:
-    """A large workbook is read in a process of its own, beside any other, and its memory is then given back."""
-    fewest = 1 if spool.fill() > _SMALL_BYTES else 2
-    (blocks,) = workers.spread(lambda _: list(_laid_out(spool, options, keys)), [None], fewest=fewest)
-    yield from blocks
+    """calamine holds a sheet as a full rectangle and copies each shared text, so a small file can fill any memory."""
+    room = limits.WORKBOOK_FREE_BYTES + limits.UNPACK_RATIO * spool.fill()
+    try:
+        yield from workers.confined(lambda: list(_laid_out(spool, options, keys)), room)
+    except MemoryError:
+        mend = "Clear any stray cells far from the table, or save it as CSV."
+        raise Fault(f"the workbook takes more memory than its size allows for. {mend}", kind=LimitError) from None
 
 
 def _laid_out(spool: Spool, options: ReadOptions, keys: Sequence[str]) -> Iterator[Block]:
@@ -154,7 +137,10 @@ def _laid_out(spool: Spool, options: ReadOptions, keys: Sequence[str]) -> Iterat
             _check_size(spool.path)
         table = _table(spool.path, options, keys)
     except (CalamineError, zipfile.BadZipFile, zipfile.zlib.error, EOFError) as error:  # type: ignore[attr-defined]
-        raise Fault(f"it is not a workbook that can be read ({error}). Save it again, without a password.") from None
+        if str(error).startswith("Cell limit exceeded"):
+            raise MemoryError from None
+        mend = "Save it again from Excel without a password, or if it is really CSV, set the read option 'format'."
+        raise Fault(f"it is not a workbook that can be read ({error}). {mend}") from None
     if table is None:
         return
     rows, number, names = table
