@@ -46,6 +46,7 @@ def confined(call: Callable[[], R], memory_bytes: int) -> R:
     """The result of a call in a process of its own, or MemoryError if that needs more memory than this, or dies."""
 
     def limited(_: None) -> R:
+        import faulthandler
         import resource
 
         with open("/proc/self/statm") as pages:
@@ -55,6 +56,7 @@ def confined(call: Callable[[], R], memory_bytes: int) -> R:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         # Rust's last words may quote the data, and its backtrace hangs when memory is short.
         os.environ["RUST_BACKTRACE"] = "0"
+        faulthandler.disable()
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
         return call()
 
