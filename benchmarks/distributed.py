@@ -9,15 +9,13 @@ from benchmarks.data import VOLATILE, Catalogue
 from benchmarks.measure import Contender, Table, run
 from changegate.local.blobs import address_of
 
+_BY_PART, _BY_LANE = ("scan", "render", "deal", "order"), ("diff_lane", "store", "compare_lane")
+_CHANGES = "created", "updated", "deleted", "mismatches", "missing", "extra"
+
 
 def distributed(records, _):
-    columns = (
-        "Processor s per million",
-        "Largest worker, MB",
-        "S3 requests per million",
-        "Largest state, bytes",
-        "Changes",
-    )
+    columns = "Processor s per million", "In parts, %", "In lanes, %", "Largest worker, MB", "Steps"
+    columns += "S3 GET per million", "S3 PUT per million", "Write units per million", "Largest state, bytes", "Changes"
     table = Table("Distributed steps, CSV", "Work", "Records", *columns)
     for scale in (1, 10, 30):
         catalogue, millions = Catalogue(scale * records), scale * records / 1e6
@@ -32,20 +30,22 @@ def distributed(records, _):
         ):
             command = [sys.executable, "-m", "benchmarks.programs.step", function, json.dumps(request), ours.STATE]
             found = json.loads(run(Contender(work, command))[1])
-            changes = sum(
-                found["counts"].get(n, 0) for n in ("created", "updated", "deleted", "mismatches", "missing", "extra")
-            )
-            requests = (found["get"] + found["put"]) / millions
             table.add(
                 work,
                 catalogue.records,
                 found["seconds"] / millions,
+                *(100 * _sum(found["stages"], stages) / found["seconds"] for stages in (_BY_PART, _BY_LANE)),
                 found["megabytes"],
-                requests,
+                found["steps"],
+                *(found.get(unit, 0) / millions for unit in ("get", "put", "write")),
                 found["payload"],
-                changes,
+                _sum(found["counts"], _CHANGES),
             )
             for folder in ("work", "outbox"):
                 shutil.rmtree(ours.STATE / "objects" / "state" / folder, ignore_errors=True)
     catalogue.remove()
     ours.clear()
+
+
+def _sum(figures, names):
+    return sum(figures.get(name, 0) for name in names)
