@@ -80,13 +80,16 @@ def test_a_distributed_part_that_keeps_failing_commits_nothing(stack, name, put,
     assert stack.invoke("FilterFunction", request(put("a.csv", night(1)), name))["summary"]["deleted"] == 3
 
 
-def test_a_large_upload_takes_the_distributed_path_and_can_be_approved(stack, name, tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "UPLOAD_FUNCTION_BYTES", 1000)
+@pytest.mark.parametrize(("limit", "most"), [("UPLOAD_FUNCTION_BYTES", 1000), ("FUNCTION_RECORDS", 59)])
+def test_a_large_upload_takes_the_distributed_path_and_can_be_approved(stack, name, tmp_path, monkeypatch, limit, most):
+    monkeypatch.setattr(limits, limit, most)
+    monkeypatch.setattr(parts, "PART_BYTES", 700)
     machines, ended = stack.clients["stepfunctions"], set()
 
     def finish():
         listed = machines.list_executions(stateMachineArn=stack.template.arn("DistributedFilter"))["executions"]
-        (new,) = {one["executionArn"] for one in listed if one["name"].startswith("upload-")} - ended
+        running = {one["executionArn"] for one in listed if one["name"].startswith("upload-")} - ended
+        (new,) = [arn for arn in running if name in machines.describe_execution(executionArn=arn)["input"]]
         ended.add(new)
         return stack.finish(new)
 
@@ -100,6 +103,13 @@ def test_a_large_upload_takes_the_distributed_path_and_can_be_approved(stack, na
     assert "would delete 60 of 120" in refused["error"]["message"]
     stack.invoke("FilterFunction", {"masterKey": name, "approve": refused["runId"]})
     assert finish()["output"]["summary"]["deleted"] == len(stack.drain()["deleted"]) == 60
+
+
+def test_the_distributed_machine_says_how_to_split_a_packed_file_of_too_many_records(stack, name, put, monkeypatch):
+    monkeypatch.setattr(limits, "FUNCTION_RECORDS", 59)
+    execution = stack.execute("DistributedFilter", request(put("a.csv.gz", night(0)), name))
+    assert execution["error"] == "LimitError"
+    assert "a.csv.gz is too large for a file that cannot be read in parts" in execution["cause"]
 
 
 def test_a_direct_call_too_large_for_one_function_names_the_distributed_machine(stack, name, put, monkeypatch):

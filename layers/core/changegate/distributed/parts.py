@@ -16,7 +16,7 @@ from changegate import limits
 from changegate.batch import CutFault
 from changegate.errors import ChangegateError, ComparisonError, LimitError, SourceError
 from changegate.files import formats
-from changegate.files.dataset import POSITION_BITS, Dataset
+from changegate.files.dataset import POSITION_BITS, Dataset, is_too_much_for_one_function
 from changegate.files.formats import File
 from changegate.options import ReadOptions
 from changegate.ports import Blob, Ports
@@ -75,6 +75,8 @@ class Parts(msgspec.Struct):
                 except CutFault:
                     reach += 1  # A file's last block never raises this, so there is a next part to read.
                     continue
+                except LimitError as error:
+                    raise _uncuttable(dataset.label) if is_too_much_for_one_function(ports, error) else error from None
                 return result, Scanned(reach, [_layout(dataset, n) for n in range(len(self.parts[number]))])
 
     def reopen(self, ports: Ports, number: int, scanned: Scanned) -> Dataset:
@@ -124,10 +126,7 @@ def cut(blobs: Sequence[Blob], read: ReadOptions) -> list[list[File]]:
             parts += [[File(blob, bounds)] for bounds in pairwise(blob.size * n // count for n in range(count + 1))]
             room = 0
         elif weight > limits.FUNCTION_BYTES:
-            mend = "Export it as several files under a prefix, or as CSV, JSON Lines or Parquet, unpacked and in UTF-8."
-            raise LimitError(
-                f"{formats.shown(blob.address)} is too large for a file that cannot be read in parts. {mend}"
-            )
+            raise _uncuttable(formats.shown(blob.address))
         else:
             # Even an empty file costs a request or two.
             if (weight := weight + 1 + PART_BYTES // 500) > room:
@@ -136,6 +135,11 @@ def cut(blobs: Sequence[Blob], read: ReadOptions) -> list[list[File]]:
             parts[-1].append(File(blob))
             room -= weight
     return parts
+
+
+def _uncuttable(name: str) -> LimitError:
+    mend = "Export it as several files under a prefix, or as CSV, JSON Lines or Parquet, unpacked and in UTF-8."
+    return LimitError(f"{name} is too large for a file that cannot be read in parts. {mend}")
 
 
 def _layout(dataset: Dataset, file: int) -> Layout:

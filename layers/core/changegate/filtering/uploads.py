@@ -12,9 +12,9 @@ from xxhash import xxh3_128_hexdigest
 
 from changegate import limits
 from changegate.equality.values import encode
-from changegate.errors import ChangegateError, SourceError, ValidationError
+from changegate.errors import ChangegateError, LimitError, SourceError, ValidationError
 from changegate.files import formats
-from changegate.files.dataset import Dataset
+from changegate.files.dataset import Dataset, is_too_much_for_one_function
 from changegate.files.formats import SUCCESS, Listing
 from changegate.filtering import runs, service
 from changegate.filtering.call import Call, content_of
@@ -146,10 +146,20 @@ def _run(ports: Ports, job: Job, hand_over: HandOver | None) -> dict[str, Any] |
     job = msgspec.structs.replace(job, objects=_digest(prepared[1]))
     with _recording_refusal(ports, job):
         if hand_over and sum(map(formats.weight_bytes, prepared[1].blobs)) > limits.UPLOAD_FUNCTION_BYTES:
-            return {"masterKey": job.master_key, "runId": job.upload.run_id, "execution": hand_over(job)}
-        answer: dict[str, Any] = service.filter_files(ports, *prepared)
+            return _handed_over(job, hand_over)
+        try:
+            answer: dict[str, Any] = service.filter_files(ports, *prepared)
+        except LimitError as error:
+            # Narrow or well-packed rows can be too many for one function in a file that is not too large for it.
+            if hand_over and is_too_much_for_one_function(ports, error):
+                return _handed_over(job, hand_over)
+            raise
     record_answer(ports, job, answer)
     return answer
+
+
+def _handed_over(job: Job, hand_over: HandOver) -> dict[str, Any]:
+    return {"masterKey": job.master_key, "runId": job.upload.run_id, "execution": hand_over(job)}
 
 
 def _digest(listing: Listing) -> str:
