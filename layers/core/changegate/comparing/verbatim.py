@@ -46,14 +46,18 @@ class _Rows:
         if (block.reader.header, block.reader.storage) != (self.reader.header, self.reader.storage):
             raise _Unlike
         keys = len(self.side.keys)
-        pieces, positions, span = block.reader.verbatim(block, self.runs, self.side.rules.normalization, keys)
+        batches, positions, span = block.reader.verbatim(block, self.runs, self.side.rules.normalization, keys)
+        return positions, span, marks.concat([self._marks(pieces, keys) for pieces in batches])
+
+    @staticmethod
+    def _marks(pieces: Sequence[Sequence[bytes]], keys: int) -> Marks:
         ids = _joined(pieces[:keys])
         if not b"".join(ids).isascii():
             ids = [compose(one.decode()).encode() for one in ids]
         marked = marks.of_ids(ids)
         if len(pieces) > keys:
             marked[FINGERPRINT] = hashes(_joined(pieces[keys:]))
-        return positions, span, marked
+        return marked
 
 
 class _Objects:
@@ -125,7 +129,7 @@ def _seldom_among(some: Marks, others: Marks) -> bool:
     return len(sample) >= _TELLING_RECORDS and 2 * sum(one in others[FINGERPRINT] for one in sample) < len(sample)
 
 
-def _joined(pieces: Sequence[list[bytes]]) -> list[bytes]:
+def _joined(pieces: Sequence[Sequence[bytes]]) -> Sequence[bytes]:
     return pieces[0] if len(pieces) == 1 else list(map(b"".join, zip(*pieces)))
 
 

@@ -64,11 +64,11 @@ class Delimited(TextReader):
                 text, gap, end = self._unquoted(_decoded(data))
                 plain = text.encode() if (gap + end).isascii() and (end == "\n" or not _has_breaks(text)) else b""
             if plain and gap.isascii() and (pieces := grid.cut(plain, gap, end, self.header, runs, normalization)):
-                return Pieces(pieces, range(len(pieces[0])), len(pieces[0]))
+                return Pieces([pieces], range(len(pieces[0])), len(pieces[0]))
         batch, positions, span = self.parse(data)
         assert isinstance(batch, Columns)
         columns = [[batch.cells[self.header[n]] for n in run] for run in runs]
-        return Pieces([grid.join(run, normalization) for run in columns], positions, span)
+        return Pieces([[grid.join(run, normalization) for run in columns]], positions, span)
 
     def parse(self, data: bytes) -> Loaded:
         text, gap, end = self._unquoted(_decoded(data))

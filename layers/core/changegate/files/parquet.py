@@ -22,6 +22,7 @@ from changegate.files.reader import Block, ByteRange, Loaded, Pieces, Reader, Ru
 from changegate.files.spool import Spool
 
 _BLOCK_CELLS = 800_000
+_STREAMED_ROWS = 2048
 _ROW_BYTES = 32
 _BLOCK_BYTES = 32 * limits.MIB
 _SETTINGS: dict[str, Any] = {"threads": 1, "autoinstall_known_extensions": False, "autoload_known_extensions": False}
@@ -121,7 +122,16 @@ class Parquet(Reader):
     def verbatim(self, block: Block, runs: Runs, normalization: str, keys: int) -> Pieces:
         select = ", ".join([*(self._key(run[0], alone=keys == 1) for run in runs[:keys]), *map(self._run, runs[keys:])])
         positions = range(block.end - block.start)
-        return Pieces(self._columns(select, block.start, block.end, "", len(positions)), positions, len(positions))
+        return Pieces(self._streamed(select, block), positions, len(positions))
+
+    def _streamed(self, select: str, block: Block) -> Iterator[list[Any]]:
+        count = 0
+        with _database() as database:
+            database.execute(self._query(select, block.start, block.end))
+            while rows := database.fetchmany(_STREAMED_ROWS):
+                count += len(rows)
+                yield list(zip(*rows))
+        _check_count(count, block.end - block.start)
 
     def _key(self, column: int, *, alone: bool) -> str:
         """To an id, null is empty."""
@@ -147,18 +157,15 @@ class Parquet(Reader):
         listed = f"AND file_row_number IN (SELECT unnest('{numbers}'::BIGINT[])) ORDER BY file_row_number"
         return self._rows(start, end, listed * (len(numbers) < end - start), range(len(numbers)))
 
-    def _columns(self, select: str, start: int, end: int, condition: str, count: int) -> list[Any]:
+    def _query(self, select: str, start: int, end: int, condition: str = "") -> str:
         rows = f"file_row_number >= {start} AND file_row_number < {end} {condition}"
-        source = _source(self.path, ", file_row_number = true")
-        with _database() as database:
-            arrays = database.execute(f"SELECT {select} FROM {source} WHERE {rows}").fetchnumpy()
-        columns = [array.tolist() for array in arrays.values()]
-        if len(columns[0]) != count:
-            raise Fault("the file holds fewer rows than its footer says. Export it again.")
-        return columns
+        return f"SELECT {select} FROM {_source(self.path, ', file_row_number = true')} WHERE {rows}"
 
     def _rows(self, start: int, end: int, condition: str, positions: Sequence[int]) -> Batch:
-        columns = self._columns(self.select, start, end, condition, len(positions))
+        with _database() as database:
+            arrays = database.execute(self._query(self.select, start, end, condition)).fetchnumpy()
+        columns = [array.tolist() for array in arrays.values()]
+        _check_count(len(columns[0]), len(positions))
         if self.nested:
             return records_of(list(map(str.encode, columns[0])), positions)
         for n in self.decimals:
@@ -167,6 +174,11 @@ class Parquet(Reader):
             if (total := sum(filter(None, columns[n]))) - total:  # Then a NaN or an infinity is among them.
                 columns[n] = [c if c is None or c - c == 0 else str(Decimal(c)) for c in columns[n]]
         return Columns(dict(zip(self.header, columns)), len(positions), typed=True)
+
+
+def _check_count(found: int, expected: int) -> None:
+    if found != expected:
+        raise Fault("the file holds fewer rows than its footer says. Export it again.")
 
 
 def _reader(path: str, keys: Sequence[str]) -> Parquet:

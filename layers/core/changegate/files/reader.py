@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 from abc import ABC, abstractmethod
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -40,9 +40,12 @@ Runs = Sequence[range]
 
 
 class Pieces(NamedTuple):
-    """For each run, each row's cells as one byte string. Strings, even joined, are equal only if the cells are."""
+    """For each run, each row's cells as one byte string. Strings, even joined, are equal only if the cells are.
 
-    pieces: list[list[bytes]]
+    They come some rows at a time, to be hashed while they are still in the processor's cache.
+    """
+
+    batches: Iterable[Sequence[Sequence[bytes]]]
     positions: Sequence[int]
     span: int
 
