@@ -14,7 +14,14 @@ _CHANGES = "created", "updated", "deleted", "mismatches", "missing", "extra"
 
 
 def distributed(records, _):
-    columns = "Processor s per million", "In parts, %", "In lanes, %", "Largest worker, MB", "Steps"
+    columns = (
+        "Processor s per million",
+        "Of them in the kernel",
+        "In parts, %",
+        "In lanes, %",
+        "Largest worker, MB",
+        "Steps",
+    )
     columns += "S3 GET per million", "S3 PUT per million", "Write units per million", "Largest state, bytes", "Changes"
     table = Table("Distributed steps, CSV", "Work", "Records", *columns)
     for scale in (1, 10, 30):
@@ -34,6 +41,7 @@ def distributed(records, _):
                 work,
                 catalogue.records,
                 found["seconds"] / millions,
+                found["kernel"] / millions,
                 *(100 * _sum(found["stages"], stages) / found["seconds"] for stages in (_BY_PART, _BY_LANE)),
                 found["megabytes"],
                 found["steps"],

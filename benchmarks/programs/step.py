@@ -31,9 +31,10 @@ def step(event):
             ports = replace(ports, answer_bytes=lambda: limits.STATE_ANSWER_BYTES)
             started = time.process_time()
             answer = (filter_steps if function == "filter" else compare_steps).step(ports, event)
-            megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+            usage = resource.getrusage(resource.RUSAGE_SELF)
+            units["kernel"] = usage.ru_stime
             with open(writing, "w") as out:
-                json.dump([answer, units, time.process_time() - started, megabytes], out)
+                json.dump([answer, units, time.process_time() - started, usage.ru_maxrss / 1024], out)
         except Exception:
             sys.excepthook(*sys.exc_info())
         finally:

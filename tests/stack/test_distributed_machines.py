@@ -1,5 +1,6 @@
 """The distributed state machines, executed on moto against the real handlers, beside a single function."""
 
+import errno
 import json
 from collections import Counter
 
@@ -8,6 +9,7 @@ import pytest
 from changegate import limits
 from changegate.distributed import parts
 from changegate.errors import LimitError, UnavailableError
+from changegate.filtering.messages import Composer
 from tests.support.catalogue import night, snapshot_of, without_run
 from tests.support.files import write
 
@@ -116,6 +118,18 @@ def test_a_direct_call_too_large_for_one_function_names_the_distributed_machine(
     monkeypatch.setattr(limits, "FUNCTION_BYTES", 1000)
     with pytest.raises(LimitError, match=stack.template.arn("DistributedFilter")):
         stack.invoke("FilterFunction", request(put("a.csv", night(0)), name))
+
+
+def test_a_call_that_fills_the_disk_stores_nothing_and_names_the_distributed_machine(stack, name, put, monkeypatch):
+    def fill(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    asked = request(put("a.csv", night(0)), name)
+    with monkeypatch.context() as patched, pytest.raises(LimitError, match=stack.template.arn("DistributedFilter")):
+        patched.setattr(Composer, "write_changes", fill)
+        stack.invoke("FilterFunction", asked)
+    assert stack.execute("DistributedFilter", asked)["output"]["summary"]["created"] == 120
+    assert len(stack.drain()["created"]) == 120
 
 
 def test_distributed_compare_with_faults_equals_one_function(stack, put):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -81,11 +82,14 @@ class Dataset(AbstractContextManager["Dataset"]):
         dataset._unread = dataset._opening = dataset._open(read, keys)
         return dataset
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object = None, error: BaseException | None = None, __: object = None) -> None:
         if self._opening:
             self._opening.close()
         if self._scratch:
             self._scratch.cleanup()
+        # How much room the changes will take is not known beforehand: a first load's is several times its file.
+        if self._ports.state_machine and self._files and isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            raise too_much_for_one_function(self._ports, "work that fills its disk") from None
 
     def take_blocks(self, reader: Reader, blocks: Iterable[Block]) -> None:
         self.readers[0], self._unread = reader, ((0, block) for block in blocks)
