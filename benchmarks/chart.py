@@ -3,7 +3,7 @@
 from html import escape
 
 _BARS = []
-_ROW, _LEFT, _UNIT = 24, 400, 40
+_ROW, _LEFT, _UNIT = 24, 400, 60
 
 
 def note(work, peer, ratio):

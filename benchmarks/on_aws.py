@@ -10,7 +10,7 @@ from pathlib import Path
 import boto3
 from cfnlint.decode import cfn_yaml
 
-from benchmarks import chart, ours
+from benchmarks import ours
 from benchmarks.data import ROOT, VOLATILE, Catalogue
 from benchmarks.measure import ENVIRONMENT, Contender, Table, race, ratio, run
 from benchmarks.peers import free_port, serving
@@ -112,7 +112,6 @@ def network(records, repeats):
     table.add(
         "delivery, per 10,000 messages at 20 ms a call", result.seconds, "a loop", loop.seconds, ratio(loop, result)
     )
-    chart.note("delivery", "a loop over send_message_batch", ratio(loop, result))
     ours.second_night(lines := Catalogue(records, "jsonl"))
     command = [*_PROGRAM, "benchmarks.programs.throttled", lines.night(1), ours.STATE, VOLATILE]
     (result,) = race([Contender("changegate", command, before=ours.restore, seconds=ours.from_json("seconds"))], 1)
