@@ -21,8 +21,12 @@ def distributed(records, _):
         "In lanes, %",
         "Largest worker, MB",
         "Steps",
+        "S3 GET per million",
+        "S3 PUT per million",
+        "Write units per million",
+        "Largest state, bytes",
+        "Changes",
     )
-    columns += "S3 GET per million", "S3 PUT per million", "Write units per million", "Largest state, bytes", "Changes"
     table = Table("Distributed steps, CSV", "Work", "Records", *columns)
     for scale in (1, 10, 30):
         catalogue, millions = Catalogue(scale * records), scale * records / 1e6

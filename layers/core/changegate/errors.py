@@ -50,6 +50,10 @@ class LimitError(ChangegateError):
 
     code, http_status = "LIMIT_EXCEEDED", 413
 
+    def refers_to(self, state_machine: str | None) -> bool:
+        """Whether it says that this state machine can take the work. Only the text survives a call to Lambda."""
+        return state_machine is not None and state_machine in str(self)
+
 
 class UnavailableError(ChangegateError):
     """Storage or a queue failed, or time ran out."""

@@ -119,7 +119,7 @@ class Stack:
         try:
             return self._invoke(function, request)
         except LimitError as error:
-            if machine not in str(error):
+            if not error.refers_to(machine):
                 raise
         return self._await(self._machines.start(machine, f"cli-{self._ports.clock.token()}", request))
 

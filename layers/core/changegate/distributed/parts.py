@@ -16,7 +16,7 @@ from changegate import limits
 from changegate.batch import CutFault
 from changegate.errors import ChangegateError, ComparisonError, LimitError, SourceError
 from changegate.files import formats
-from changegate.files.dataset import POSITION_BITS, Dataset, is_too_much_for_one_function
+from changegate.files.dataset import POSITION_BITS, Dataset
 from changegate.files.formats import File
 from changegate.options import ReadOptions
 from changegate.ports import Blob, Ports
@@ -76,7 +76,7 @@ class Parts(msgspec.Struct):
                     reach += 1  # A file's last block never raises this, so there is a next part to read.
                     continue
                 except LimitError as error:
-                    raise _uncuttable(dataset.label) if is_too_much_for_one_function(ports, error) else error from None
+                    raise _uncuttable(dataset.label) if error.refers_to(ports.state_machine) else error from None
                 return result, Scanned(reach, [_layout(dataset, n) for n in range(len(self.parts[number]))])
 
     def reopen(self, ports: Ports, number: int, scanned: Scanned) -> Dataset:

@@ -286,10 +286,6 @@ def too_much_for_one_function(ports: Ports, amount: str) -> LimitError:
     return LimitError(f"one function cannot finish {amount}. Give the same request to {ports.state_machine}.")
 
 
-def is_too_much_for_one_function(ports: Ports, error: LimitError) -> bool:
-    return ports.state_machine is not None and ports.state_machine in str(error)
-
-
 @contextmanager
 def _placing(positions: Sequence[int] | Words) -> Iterator[None]:
     try:

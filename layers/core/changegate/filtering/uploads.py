@@ -14,7 +14,7 @@ from changegate import limits
 from changegate.equality.values import encode
 from changegate.errors import ChangegateError, LimitError, SourceError, ValidationError
 from changegate.files import formats
-from changegate.files.dataset import Dataset, is_too_much_for_one_function
+from changegate.files.dataset import Dataset
 from changegate.files.formats import SUCCESS, Listing
 from changegate.filtering import runs, service
 from changegate.filtering.call import Call, content_of
@@ -151,7 +151,7 @@ def _run(ports: Ports, job: Job, hand_over: HandOver | None) -> dict[str, Any] |
             answer: dict[str, Any] = service.filter_files(ports, *prepared)
         except LimitError as error:
             # Narrow or well-packed rows can be too many for one function in a file that is not too large for it.
-            if hand_over and is_too_much_for_one_function(ports, error):
+            if hand_over and error.refers_to(ports.state_machine):
                 return _handed_over(job, hand_over)
             raise
     record_answer(ports, job, answer)
